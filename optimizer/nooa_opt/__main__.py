@@ -1,0 +1,3 @@
+from nooa_opt.cli.app import main
+
+main()

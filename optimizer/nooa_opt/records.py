@@ -1,0 +1,137 @@
+"""The values that pass between the optimizer's parts and into its journal."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Purpose = Literal["agent", "reflector", "judge", "test"]
+Goal = Literal["score", "cost"]
+VerdictName = Literal["improved", "cheaper", "inconclusive", "worse", "unconfirmed"]
+Interval = tuple[float, float]
+
+SEED = "c0"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An operator's rewrite of the whole file."""
+
+    source: str
+    reason: str
+    parents: tuple[str, ...]
+    shown: frozenset[str] = frozenset()  # tasks that the operator saw, which are no evidence for this lineage
+    goal: Goal = "score"
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A proposal that could not be read or did not pass a gate. `draft` is what the reflector wrote."""
+
+    operator: str
+    parent: str
+    why: str
+    draft: str = ""
+    shown: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    id: str
+    source: str
+    parents: tuple[str, ...] = ()
+    operator: str = "seed"
+    reason: str = ""
+    shown: frozenset[str] = frozenset()  # every task seen by an operator anywhere in its lineage
+    goal: Goal = "score"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a candidate's race ended."""
+
+    candidate: str
+    accepted: bool
+    why: str
+    gain: float = 0.0  # the estimated change in score against its rival
+    spent_usd: float = 0.0  # the whole run's spend when it ended
+    effort: float = 0.0  # what proposing and racing it took, in the run's cost unit
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One model call. `messages` holds only what follows the part shared with the call before it."""
+
+    model: str
+    messages: list[dict[str, Any]]
+    reply: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """All that happened in one rollout. It is large, so it is kept on disk and read when needed."""
+
+    inputs: dict[str, Any]
+    expected: Any
+    answer: Any
+    exchanges: tuple[Exchange, ...] = ()
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """One candidate on one task. Its cost is what it would have cost with no replay."""
+
+    candidate: str
+    task: str
+    sample: int
+    score: float
+    feedback: str = ""
+    crashed: bool = False
+    cost_usd: float = 0.0
+    tokens: int = 0
+    calls: int = 0
+    seconds: float = 0.0
+    test: bool = False
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A candidate's figures on a set of tasks. Costs and seconds are per task."""
+
+    id: str
+    score: float
+    interval: Interval
+    cost_usd: float
+    tokens: float
+    seconds: float
+    tasks: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A pick against the seed, paired on the sealed test tasks."""
+
+    verdict: VerdictName
+    seed: Standing
+    pick: Standing
+    gain: float
+    interval: Interval
+    cost_ratio: float
+    cost_interval: Interval
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a run stands. It is saved as the front changes, and once more with the verdict."""
+
+    run: str
+    verdict: VerdictName
+    spent_usd: float
+    rollouts: int
+    seed: Standing
+    best: Standing
+    front: tuple[Standing, ...]
+    cost_unit: Literal["usd", "tokens"] = "usd"
+    picks: dict[str, str] = field(default_factory=dict)  # "best", "cheapest" and "under_max_cost"
+    tests: tuple[Comparison, ...] = ()
+    hypervolume: float = 0.0
+    ended: str = ""  # why the search ended; empty while it is unfinished

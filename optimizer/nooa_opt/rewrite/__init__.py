@@ -1,0 +1,1 @@
+"""Source edits with libcst, and the free checks on them."""

@@ -1,0 +1,1 @@
+"""Runs candidates on tasks: confined workers, and the broker that every model call passes."""

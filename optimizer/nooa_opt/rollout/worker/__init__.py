@@ -1,0 +1,1 @@
+"""The code that runs inside worker processes. It never sees keys or expected answers."""

@@ -1,0 +1,1 @@
+"""The loop, the race, the front and the verdict."""

@@ -1,0 +1,53 @@
+"""Every option of a run, defined once for the command line, `[tool.nooa-opt]` and the Python API."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+DEFAULT_BUDGET_USD = 5.0
+
+
+def option(default: Any, group: str, help: str, metavar: str | None = None) -> Any:
+    return field(default=default, metadata={"group": group, "help": help, "metavar": metavar})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    agent: str
+
+    suite: str = option("", "Suite", "A built-in suite, a data file, a folder or a Python file.", "NAME|FILE")
+    entry: str | None = option(None, "Suite", "The method to call. By default, the one that fits.", "Class.method")
+    expected: str = option("expected", "Suite", "The column that holds the answers.", "COLUMN")
+    scorer: str | None = option(None, "Suite", "A built-in scorer or module:function. By default, by return type.")
+    rubric: str | None = option(None, "Suite", "What the judge scorer looks for.", "TEXT")
+    data_dir: str | None = option(None, "Suite", "Read a built-in suite's data from here.", "FOLDER")
+    holdout: float = option(0.25, "Suite", "The share of tasks sealed for the final test.", "SHARE")
+    seed: int = option(0, "Suite", "Seeds the split and the search.")
+
+    model: tuple[str, ...] = option((), "Models", "The agent's model. Repeat it to allow others per method.", "M")
+    reflector: str | None = option(None, "Models", "The model that rewrites and judges. By default, --model.", "M")
+    api_base: str | None = option(None, "Models", "The endpoint that serves the models.", "URL")
+    price: tuple[str, ...] = option((), "Models", "Dollars per million input and output tokens.", "M=IN,OUT")
+
+    budget: float = option(DEFAULT_BUDGET_USD, "Limits", "Dollars for the whole run. Never exceeded.", "USD")
+    rollout_budget: float | None = option(None, "Limits", "Dollars for one rollout.", "USD")
+    concurrency: int | None = option(None, "Limits", "Rollouts in flight. By default 8, or 1 on the embedded model.")
+    timeout: float = option(300.0, "Limits", "Seconds for one rollout, not counting waits on providers.", "S")
+
+    max_rollouts: int | None = option(None, "Search", "Rollouts for the whole run.")
+    max_time: float | None = option(None, "Search", "Seconds for the whole run.", "S")
+    max_cost: float | None = option(None, "Search", "Pick the best candidate under this cost per task.", "COST")
+    objective: str = option("", "Search", "Tells the reflector what you care about.", "TEXT")
+    only: tuple[str, ...] = option((), "Search", "Change only this symbol or surface. Repeatable.", "NAME")
+    freeze: tuple[str, ...] = option((), "Search", "Never change this symbol or surface. Repeatable.", "NAME")
+    operator: tuple[str, ...] = option((), "Search", "Use only these operators: a name or module:object.", "NAME")
+    reflector_command: str | None = option(None, "Search", "A coding agent that proposes the edits.", "CMD")
+    start_from: str | None = option(None, "Search", "Also start from the front of this earlier run.", "RUN")
+
+    allow_read: tuple[str, ...] = option((), "Sandbox", "Let candidates read this path. Repeatable.", "PATH")
+    allow_env: tuple[str, ...] = option((), "Sandbox", "Pass this variable to candidates. Repeatable.", "NAME")
+    allow_net: bool = option(False, "Sandbox", "Let candidates open network connections.")
+    allow_exec: bool = option(False, "Sandbox", "Let candidates start programs, which stay confined.")
+    no_sandbox: bool = option(False, "Sandbox", "Run model-written code with all of your rights.")
+    memory_mb: int = option(2048, "Sandbox", "Memory for one rollout.", "MB")
+    python: str | None = option(None, "Sandbox", "Run candidates in this interpreter's environment.", "PATH")
+    cluster: str | None = option(None, "Sandbox", "Run rollouts on this dask scheduler.", "ADDRESS")

@@ -1,0 +1,1 @@
+"""Puts a candidate into the user's hands."""

@@ -1,0 +1,1 @@
+"""The built-in suites. Each module has a `load` function."""

@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.support.model_server import ModelServer
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_dummy_key(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-for-tests")
+
+
+@pytest.fixture
+def serve():
+    """Starts a scripted model: `server = serve(lambda request: "reply")`."""
+    servers = []
+
+    def start(script):
+        servers.append(ModelServer(script))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def nooa_opt():
+    """Runs the real command in the test's folder, and checks its exit status."""
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "nooa_opt", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
