@@ -1,13 +1,21 @@
 """Every option of a run, defined once for the command line, `[tool.nooa-opt]` and the Python API."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from nooa_opt.errors import BadInput
+
 DEFAULT_BUDGET_USD = 5.0
+_POSITIVE = ("rollout_budget", "concurrency", "timeout", "max_rollouts", "max_time", "max_cost", "memory_mb")
 
 
 def option(default: Any, group: str, help: str, metavar: str | None = None) -> Any:
     return field(default=default, metadata={"group": group, "help": help, "metavar": metavar})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,3 +59,16 @@ class Settings:
     memory_mb: int = option(2048, "Sandbox", "Memory for one rollout.", "MB")
     python: str | None = option(None, "Sandbox", "Run candidates in this interpreter's environment.", "PATH")
     cluster: str | None = option(None, "Sandbox", "Run rollouts on this dask scheduler.", "ADDRESS")
+
+    def __post_init__(self) -> None:
+        self._require("holdout", 0 <= self.holdout < 1, "a share from 0 to below 1, such as 0.25")
+        self._require("budget", 0 <= self.budget < math.inf, "a finite number of dollars, 0 or more")
+        for name in _POSITIVE:
+            value = getattr(self, name)
+            self._require(name, value is None or 0 < value < math.inf, "a finite number above 0")
+        if self.api_base and not self.api_base.lower().startswith(("http://", "https://")):
+            raise BadInput("--api-base must start with http:// or https://.")
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise BadInput(f"{flag(name)} must be {wanted}, not {getattr(self, name)}.")
