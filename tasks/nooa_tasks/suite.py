@@ -1,22 +1,39 @@
 """What a suite is made of."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from nooa_tasks.inputs import Recipe
 
 
 class SuiteError(ValueError):
     """A suite cannot be found, read or fitted to the agent."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Task:
-    """One problem. Only `inputs` reach the agent: they are its entry method's arguments, by name."""
+    """One problem. Only `inputs` reach the agent: they are its entry method's arguments, by name.
+
+    An input is plain data, `Live` or `Hosted`.
+    """
 
     id: str
     inputs: dict[str, Any]
     expected: Any = None
     split: Literal["search", "test"] | None = None
+    kind: str | None = None  # what splits are stratified by; by default the expected answer, where answers repeat
+    notes: Mapping[str, Any] = field(default_factory=dict)  # for the scorer alone
+
+    @property
+    def plain(self) -> bool:
+        """Whether every input is plain data, so that the task can be written out as an example."""
+        return not any(isinstance(value, Recipe) for value in self.inputs.values())
+
+    @property
+    def shown_inputs(self) -> dict[str, Any]:
+        """The inputs as JSON, with a short label for each that is not plain data."""
+        return {name: repr(value) if isinstance(value, Recipe) else value for name, value in self.inputs.items()}
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,8 @@ class Score:
     feedback: str = ""
 
 
-Scorer = Callable[[Task, Any], Score | float | Awaitable[Score | float]]
+# Called as `scorer(task, answer)`, and with `services=` if it has that parameter. The answer is plain JSON.
+Scorer = Callable[..., Score | float | Awaitable[Score | float]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,7 @@ class Suite:
     scorer: Scorer | None = None  # by default, one that follows the entry method's return type
     needs_strong_model: bool = False
     private_paths: tuple[str, ...] = ()  # files and folders that hold answers, which no candidate may read
+    scores_unfinished: bool = False  # after a crash or timeout, score what the environments hold, with answer None
 
 
 @dataclass(frozen=True)
