@@ -31,6 +31,7 @@ class Rejection:
     why: str
     draft: str = ""
     shown: frozenset[str] = frozenset()
+    effort: float = 0.0  # what proposing it took, in the run's cost unit
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Decision:
     gain: float = 0.0  # the estimated change in score against its rival
     spent_usd: float = 0.0  # the whole run's spend when it ended
     effort: float = 0.0  # what proposing and racing it took, in the run's cost unit
+    cost_ratio: float = 1.0  # its cost per task over its rival's
+    champion: str = SEED  # the best candidate so far, once this race had ended
+    score: float = 0.0  # the champion's estimated score
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,7 @@ class Rollout:
     calls: int = 0
     seconds: float = 0.0
     test: bool = False
+    denied: bool = False  # the sandbox refused it something, and `feedback` names the option that allows it
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Where a run stands. It is saved as the front changes, and once more with the verdict."""
+    """Where a run stands. Until it has `ended`, its figures are estimates and not from one common set of tasks."""
 
     run: str
     verdict: VerdictName
@@ -134,4 +139,5 @@ class Outcome:
     picks: dict[str, str] = field(default_factory=dict)  # "best", "cheapest" and "under_max_cost"
     tests: tuple[Comparison, ...] = ()
     hypervolume: float = 0.0
+    summary: str = ""  # the verdict in a sentence
     ended: str = ""  # why the search ended; empty while it is unfinished
