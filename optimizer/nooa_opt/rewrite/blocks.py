@@ -1,0 +1,99 @@
+"""A module or class body as named libcst statements, which can be swapped without touching their neighbours' bytes."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import libcst as cst
+
+from nooa_opt.rewrite import outline as read
+
+_PLAIN = cst.Module([])
+
+
+@dataclass(frozen=True)
+class Part:
+    """One statement, as libcst keeps it and as `ast` understands it."""
+
+    node: Any
+    trees: tuple[ast.stmt, ...]
+
+    @property
+    def tree(self) -> ast.stmt:
+        return self.trees[0]
+
+    @property
+    def code(self) -> str:
+        return code_for(self.node)
+
+    @property
+    def meaning(self) -> str:
+        return read.dump(*self.trees)
+
+    @property
+    def is_open_class(self) -> bool:
+        """Whether it is a class whose members have lines of their own."""
+        return isinstance(self.node, cst.ClassDef) and isinstance(self.node.body, cst.IndentedBlock)
+
+    def block(self) -> "Block":
+        """The statements of a compound statement's first suite."""
+        suite = self.node.body
+        lines = suite.body if isinstance(suite, cst.IndentedBlock) else [cst.SimpleStatementLine(suite.body)]
+        return _block(lines, getattr(self.tree, "body", ()))
+
+    def with_block(self, block: "Block") -> "Part":
+        suite = self.node.body if isinstance(self.node.body, cst.IndentedBlock) else cst.IndentedBlock([])
+        return self.changed(body=suite.with_changes(body=[part.node for part in block.values()]))
+
+    def changed(self, **fields: Any) -> "Part":
+        return replace(self, node=self.node.with_changes(**fields))
+
+
+Block = dict[str, Part]
+
+
+class File:
+    """A parsed file that writes itself back with its own line ends, indentation and byte-order mark."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.module = cst.parse_module(source.removeprefix(read.BOM))
+        self.block = _block(self.module.body, read.parse(source).body)
+
+    def adopt(self, source: str) -> "File":
+        """Another file, parsed so that its statements can move into this one."""
+        return File(re.sub(r"\r\n|\r|\n", self.module.default_newline, source))
+
+    def write(self, block: Block, **fields: Any) -> str:
+        return self.code_of(self.module.with_changes(body=[part.node for part in block.values()], **fields))
+
+    def code_of(self, module: cst.Module) -> str:
+        return (read.BOM if self.source.startswith(read.BOM) else "") + module.code
+
+
+def _block(nodes: Sequence[Any], trees: Sequence[ast.stmt]) -> Block:
+    return {name: Part(node, group) for node, (name, group) in zip(nodes, read.named(trees).items(), strict=True)}
+
+
+def code_for(node: cst.CSTNode) -> str:
+    return _PLAIN.code_for_node(node)
+
+
+def statement(code: str) -> Part:
+    (part,) = File(code + "\n").block.values()
+    return part
+
+
+def inserted(block: Block, place: int, name: str, part: Part) -> Block:
+    items = list(block.items())
+    return dict([*items[:place], (name, part), *items[place:]])
+
+
+def spaced(part: Part, blank_lines: int) -> Part:
+    """The statement with this many blank lines above it and its comments."""
+    kept = list(part.node.leading_lines)
+    while kept and not kept[0].comment:
+        del kept[0]
+    return part.changed(leading_lines=[*[cst.EmptyLine(indent=False)] * blank_lines, *kept])

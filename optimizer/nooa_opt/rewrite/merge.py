@@ -1,0 +1,114 @@
+"""Merges two rewrites of one file, three-way and by symbol."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.blocks import Block, File, Part, code_for, inserted
+from nooa_opt.rewrite.imports import aliases, undefined_names, with_aliases
+from nooa_opt.rewrite.members import missing_members
+
+
+class MergeConflict(ValueError):
+    """Both sides changed these symbols in different ways, or one removed what the other now uses."""
+
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self.symbols = tuple(dict.fromkeys(symbols))
+        super().__init__(f"Both sides changed {', '.join(self.symbols)}.")
+
+
+def merge(base: str, ours: str, theirs: str) -> str:
+    """`ours` with the changes that `theirs` made to `base`. It keeps our line ends and our order of symbols."""
+    if base in (ours, theirs) or ours == theirs:
+        return theirs if ours == base else ours
+    file = File(ours)
+    old, other = file.adopt(base), file.adopt(theirs)
+    merger = _Merger()
+    block = merger.block(old.block, file.block, other.block, "")
+    margins = {
+        side: merger.comments([old.module, file.module, other.module], side, f"the file's {side} comments")
+        for side in ("header", "footer")
+    }
+    if merger.conflicts:
+        raise MergeConflict(merger.conflicts)
+    merged = file.write(block, **margins)
+    if lost := _dangling(merged) - _dangling(ours) - _dangling(theirs):
+        raise MergeConflict(sorted(lost))
+    return merged
+
+
+def _dangling(source: str) -> set[str]:
+    return {*undefined_names(source), *missing_members(source)}
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self.conflicts: list[str] = []
+
+    def block(self, base: Block, ours: Block, theirs: Block, prefix: str) -> Block:
+        merged: Block = {}
+        for name in ours:
+            if part := self.part(base.get(name), ours[name], theirs.get(name), prefix + name):
+                merged[name] = part
+        place = 0
+        for name in theirs:
+            if name not in ours and (part := self.part(base.get(name), None, theirs[name], prefix + name)):
+                merged = inserted(merged, _after_preamble(merged, place, name, part), name, part)
+            if name in merged:
+                place = list(merged).index(name) + 1
+        return merged
+
+    def part(self, base: Part | None, ours: Part | None, theirs: Part | None, name: str) -> Part | None:
+        if _content(theirs) in (_content(base), _content(ours)):
+            return ours
+        if base and ours and theirs and all(part.is_open_class for part in (base, ours, theirs)):
+            return self.members(base, ours, theirs, name)
+        if _content(ours) == _content(base):
+            return theirs
+        if ours and theirs and isinstance(ours.tree, ast.ImportFrom) and "*" not in aliases(ours) + aliases(theirs):
+            dropped = set(aliases(base) if base else ()) - (set(aliases(ours)) & set(aliases(theirs)))
+            names = [alias for alias in dict.fromkeys(aliases(ours) + aliases(theirs)) if alias not in dropped]
+            return with_aliases(ours, names) if names else None
+        self.conflicts.append(name.removesuffix(f".{read.DOCSTRING}"))
+        return ours
+
+    def members(self, base: Part, ours: Part, theirs: Part, name: str) -> Part:
+        nodes = base.node, ours.node, theirs.node
+        heads = [node.with_changes(body=node.body.with_changes(body=[], footer=[]), leading_lines=[]) for node in nodes]
+        head = heads[self.side([code_for(head) for head in heads], name)]
+        footer = self.comments([node.body for node in nodes], "footer", name)
+        above = self.comments(nodes, "leading_lines", name)
+        node = head.with_changes(leading_lines=above, body=head.body.with_changes(footer=footer))
+        return Part(node, ours.trees).with_block(self.block(base.block(), ours.block(), theirs.block(), f"{name}."))
+
+    def comments(self, nodes: Sequence[Any], field: str, name: str) -> Any:
+        """One side's run of comment lines."""
+        texts = ["".join(map(code_for, getattr(node, field))).strip() for node in nodes]
+        return getattr(nodes[self.side(texts, name)], field)
+
+    def side(self, texts: Sequence[str], name: str) -> int:
+        """Which of base, ours and theirs to take."""
+        base, ours, theirs = texts
+        if theirs in (base, ours):
+            return 1
+        if ours != base:
+            self.conflicts.append(name)
+        return 2
+
+
+def _content(part: Part | None) -> tuple[str, list[str]] | None:
+    """What counts as a change: code and comments, but not what a formatter does."""
+    return (part.meaning, read.comments(part.code)) if part else None
+
+
+def _after_preamble(block: Block, place: int, name: str, new: Part) -> int:
+    """Nothing may go above a docstring or a `__future__` import, and only imports go among the imports."""
+    if name == read.DOCSTRING:
+        return 0
+    for key, part in list(block.items())[place:]:
+        among_imports = isinstance(part.tree, read.Import) and not isinstance(new.tree, read.Import)
+        if key not in (read.DOCSTRING, "from __future__ import") and not among_imports:
+            break
+        place += 1
+    return place
