@@ -1,17 +1,28 @@
-"""One attempt at one request, through litellm or the embedded model."""
+"""One attempt at one request: through litellm, to the user's own endpoint, or to the embedded model."""
 
+import copy
 import os
 from functools import cache
 from typing import Any
 
 from nooa import local
+from nooa.redact import redact
+from nooa.unifiedllm import endpoint, quirks
+from nooa.unifiedllm.failures import ProviderError, from_response
 from nooa.unifiedllm.transport import Reply, Request
+
+__all__ = ["DEFAULT_TIMEOUT", "ProviderError", "litellm", "send_once"]
+
+DEFAULT_TIMEOUT = 600.0
+# Reasoning models want their own thoughts back with the next turn.
+_MESSAGE_FIELDS = ("tool_calls", "reasoning_content", "thinking_blocks", "reasoning_items")
 
 
 @cache
 def litellm() -> Any:
-    """Imported late, as it takes seconds, and told not to fetch prices or read `.env`."""
+    """Imported late, as it takes seconds, and told not to fetch its tables or read `.env`."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     import litellm
 
@@ -20,13 +31,69 @@ def litellm() -> Any:
 
 
 async def send_once(request: Request) -> Reply:
+    """Raises ProviderError. Only a request refused for a parameter that it can do without is sent again."""
+    request = {"timeout": DEFAULT_TIMEOUT} | {field: value for field, value in request.items() if value is not None}
     if local.is_local(request["model"]):
-        from nooa.local.client import complete
+        return await _ask_embedded(request)
+    responses = request.pop("client_type", None) == "responses"
+    while True:
+        fitted = quirks.fit(request)
+        try:
+            if endpoint.serves(fitted) and not responses:
+                return _read(await endpoint.post(fitted))
+            return _read(await _ask_litellm(fitted, responses))
+        except ProviderError as error:
+            if not quirks.learn(fitted, error):
+                raise
 
+
+async def _ask_embedded(request: Request) -> Reply:
+    from nooa.local.client import LocalRequestError, complete
+    from nooa.local.weights import LocalModelError
+
+    try:
         return await complete(request)
-    response = await litellm().acompletion(**request, num_retries=0)
-    choice = response.choices[0]
-    message = {"role": "assistant", "content": choice.message.content}
-    if choice.message.tool_calls:
-        message["tool_calls"] = [call.model_dump() for call in choice.message.tool_calls]
-    return Reply(message=message, finish_reason=choice.finish_reason, usage=response.usage.model_dump())
+    except LocalRequestError as error:
+        raise from_response(error.status_code, str(error), {}) from None
+    except LocalModelError as error:
+        raise ProviderError(str(error)) from error
+
+
+async def _ask_litellm(request: Request, responses: bool) -> Any:
+    import openai
+
+    library = litellm()
+    # litellm edits messages and schemas in place, and these are the caller's history.
+    request = quirks.with_cache_markers(request)
+    request |= {field: copy.deepcopy(request[field]) for field in ("tools", "response_format") if field in request}
+    request["messages"] = [dict(message) for message in request["messages"]]
+    try:
+        if responses:
+            name, provider, *_ = library.get_llm_provider(request["model"])
+            request["model"] = f"{provider}/responses/{name.removeprefix('responses/')}"
+        response = await library.acompletion(**request | {"num_retries": 0, "max_retries": 0})
+    except openai.OpenAIError as error:  # the base of litellm's errors for every provider
+        message = redact(f"{request['model']}: {error}", also=[request.get("api_key")])
+        if isinstance(error, library.Timeout):
+            raise ProviderError(message, "timeout") from None
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        raise from_response(getattr(error, "status_code", None) or 500, message, headers) from None
+    return response.model_dump(warnings=False)
+
+
+def _read(response: Any) -> Reply:
+    match response:
+        case {"choices": [{"message": dict(given)} as choice, *_]} if choice.get("finish_reason") != "error":
+            message = {"role": "assistant", "content": given.get("content")}
+            message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
+        case _:
+            raise ProviderError(f"The provider's reply holds no message: {str(response)[:500]}", "transient")
+    finish = choice.get("finish_reason") or "stop"
+    usage = response.get("usage")
+    return Reply(
+        message=message,
+        # Some servers say "stop" although they call a tool.
+        finish_reason="tool_calls" if finish == "stop" and "tool_calls" in message else finish,
+        # litellm makes up zeros where the provider sent no usage.
+        usage=usage if isinstance(usage, dict) and (usage.get("prompt_tokens") or usage.get("total_tokens")) else None,
+    )

@@ -3,9 +3,16 @@
 from typing import Any, TypedDict
 
 from nooa import local
+from nooa.unifiedllm.retry import RetryConfig, with_retries
 
 # An OpenAI chat request, with litellm's keywords (such as `api_base`) beside its fields.
 Request = dict[str, Any]
+# The fields that say what to generate, as against where to send it and how.
+CHAT_FIELDS = frozenset(
+    {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop", "seed"}
+    | {"max_tokens", "max_completion_tokens", "temperature", "top_p", "frequency_penalty", "presence_penalty"}
+    | {"reasoning_effort", "thinking", "verbosity"}
+)
 
 
 class Reply(TypedDict):
@@ -26,9 +33,12 @@ class Transport:
         return not local.is_local(model)
 
     async def send(self, request: Request) -> Reply:
+        """Retries by the request's `retry_config`, and then raises ProviderError."""
         from nooa.unifiedllm.providers import send_once
 
-        return await send_once(request)
+        bare = dict(request)
+        config = bare.pop("retry_config", None) or RetryConfig()
+        return await with_retries(lambda: send_once(bare), config)
 
 
 _current = Transport()

@@ -1,0 +1,29 @@
+"""Removes secrets from text that will be shown or stored."""
+
+import os
+import re
+from collections.abc import Iterable
+
+MASK = "[redacted]"
+_SHORTEST_SECRET = 8  # shorter values, such as "1" or "unused", would blank out ordinary words
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_KEY_SHAPES = re.compile(
+    r"\b(?:(?:sk-|nvapi-|xai-|gsk_|hf_|gh[pousr]_|github_pat_|xox[abp]-|AIza)[\w-]{16,}|A[KS]IA[0-9A-Z]{16})"
+)
+# A value that is secret by its place. It needs a digit, so that `api_key=settings.api_key` stays readable.
+_LABELLED = re.compile(
+    r"""(\bBearer |(?:api[_-]?key|access[_-]token|secret|password|[?&]key)\\?["']? ?[:=] ?\\?["']?)"""
+    r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{8,}",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)")
+
+
+def redact(text: str, also: Iterable[str | None] = ()) -> str:
+    """`text` without the environment's secrets, those in `also`, and anything shaped like a key."""
+    known = [*also, *(os.environ[name] for name in os.environ if _SECRET_NAME.search(name))]
+    for secret in sorted(filter(None, known), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, MASK)
+    text = _KEY_SHAPES.sub(MASK, text)
+    return _URL_PASSWORD.sub(rf"\1{MASK}", _LABELLED.sub(rf"\1{MASK}", text))

@@ -1,0 +1,78 @@
+"""Posts a request to the user's own OpenAI-style endpoint.
+
+Requests are in that format already, so litellm would have nothing to translate, and it takes seconds to import.
+"""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from nooa.redact import redact
+from nooa.unifiedllm.failures import ProviderError, from_response
+from nooa.unifiedllm.transport import CHAT_FIELDS, Request
+
+KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "hosted_vllm": "HOSTED_VLLM_API_KEY"}
+_UNDERSTOOD = (CHAT_FIELDS - {"thinking"}) | {"api_base", "api_key", "timeout", "extra_body", "extra_headers"}
+
+_sessions: dict[asyncio.AbstractEventLoop, AsyncGenerator[Any, None]] = {}
+
+
+def serves(request: Request) -> bool:
+    """Whether the request names such an endpoint, and uses none of litellm's own keywords."""
+    provider, _, name = request["model"].partition("/")
+    plain = request.keys() <= _UNDERSTOOD and not name.startswith("responses/")
+    return provider in KEY_VARIABLES and bool(request.get("api_base")) and plain
+
+
+async def post(request: Request) -> Any:
+    import aiohttp
+
+    provider, _, name = request["model"].partition("/")
+    key = (request.get("api_key") or os.environ.get(KEY_VARIABLES[provider], "")).strip()
+    headers = ({"Authorization": f"Bearer {key}"} if key else {}) | request.get("extra_headers", {})
+    body = {field: request[field] for field in request if field in CHAT_FIELDS} | request.get("extra_body", {})
+    url = f"{request['api_base'].rstrip('/')}/chat/completions"
+    session = await _session()
+    try:
+        async with (
+            asyncio.timeout(request["timeout"]),
+            session.post(url, json=body | {"model": name}, headers=headers, allow_redirects=False) as response,
+        ):
+            text = await response.text(errors="replace")
+    except TimeoutError:
+        raise ProviderError(f"{url} gave no reply in {request['timeout']:g} seconds.", "timeout") from None
+    except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+        raise ProviderError(f"{url} is not an http or https address.", "not_found") from None
+    except aiohttp.ClientError as error:
+        raise ProviderError(f"The connection to {url} failed: {error}", "transient") from None
+    if response.status != 200:
+        message = redact(f"{url} answered {response.status}: {text}", also=[key])
+        raise from_response(response.status, message, response.headers)
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise ProviderError(redact(f"{url} sent no JSON: {text[:200]}", also=[key]), "transient") from None
+
+
+async def _session() -> Any:
+    loop = asyncio.get_running_loop()
+    if loop not in _sessions:
+        _sessions[loop] = _lend_session(loop)
+    return await anext(_sessions[loop])
+
+
+async def _lend_session(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[Any, None]:
+    """A generator, because a loop closes its generators as it ends, and so closes the connections too."""
+    from urllib.request import getproxies
+
+    import aiohttp
+
+    connector, no_timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
+    async with aiohttp.ClientSession(connector=connector, timeout=no_timeout, trust_env=bool(getproxies())) as session:
+        try:
+            while True:
+                yield session
+        finally:
+            del _sessions[loop]
