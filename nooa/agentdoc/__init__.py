@@ -1,23 +1,24 @@
-"""What a model is shown of live objects."""
+"""What a model is shown of live objects: stubs of their types and previews of their values."""
 
-import inspect
-import reprlib
+from nooa.agentdoc.marks import Spec, hidden, spec
+from nooa.agentdoc.members import Field, hide_members, spec_of, visible_fields, visible_globals
+from nooa.agentdoc.preview import pformat, pprint, truncating_pformat
+from nooa.agentdoc.stubs import doc, interface, type_docs, type_name
 
-
-def pformat(value: object, *, max_length: int = 25, max_string: int = 2000, max_depth: int = 4) -> str:
-    """A preview of bounded size."""
-    limits = reprlib.Repr()
-    limits.maxlist = limits.maxtuple = limits.maxdict = limits.maxset = max_length
-    limits.maxstring = limits.maxother = max_string
-    limits.maxlevel = max_depth
-    return limits.repr(value)
-
-
-def doc(agent: object) -> str:
-    """A stub of the public methods of an object."""
-    return "\n".join(
-        f"{'async ' * inspect.iscoroutinefunction(member)}def {name}{inspect.signature(member)}:"
-        f" {inspect.getdoc(member) or ''}"
-        for name, member in vars(type(agent)).items()
-        if inspect.isfunction(member) and not name.startswith("_")
-    )
+__all__ = [
+    "Field",
+    "Spec",
+    "doc",
+    "hidden",
+    "hide_members",
+    "interface",
+    "pformat",
+    "pprint",
+    "spec",
+    "spec_of",
+    "truncating_pformat",
+    "type_docs",
+    "type_name",
+    "visible_fields",
+    "visible_globals",
+]
