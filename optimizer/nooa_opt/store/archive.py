@@ -1,45 +1,124 @@
-"""The git archive: a commit for each candidate, and a branch for each run's front."""
+"""The git archive: a commit for each candidate, and a branch for each run's front.
+
+Objects and branches are written by renaming whole files. Each run has its own branches, so there is no lock to go
+stale, and a full disk or a kill leaves nothing half written.
+"""
 
 import dataclasses
-import io
+import hashlib
 import json
+import shutil
+import time
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import git
-from gitdb import IStream
 
 from nooa_opt.records import Candidate, Outcome
+from nooa_opt.store.disk import replace, saving
 
-_AUTHOR = git.Actor("nooa-opt", "nooa-opt@localhost")
+_AUTHOR = "nooa-opt <nooa-opt@localhost>"
+_FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
+
+
+def create_archive(path: Path) -> None:
+    draft = path.with_suffix(".new").absolute()
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        git.Git().init(draft, bare=True, template="", env=_FORMATS)
+    except git.GitCommandError as error:
+        raise OSError(error.stderr.strip()) from error
+    draft.rename(path)
+
+
+def _as_text(message: str) -> str:
+    """`git log` hands control characters to the terminal, so they are spelt out."""
+    return "".join(x if x.isprintable() or x in "\n\t" else ascii(x)[1:-1] for x in message.replace("\r\n", "\n"))
+
+
+class _Commit(NamedTuple):
+    name: str
+    tree: str
+    parents: list[str]
 
 
 class Archive:
     def __init__(self, path: Path, run: str, file_name: str) -> None:
-        self._repo = git.Repo(path) if path.exists() else git.Repo.init(path, bare=True)
-        self._run, self._file_name = run, file_name
+        self._path, self._run, self._file_name = path.absolute(), run, file_name
+        # Only this run moves its branches, so they are read once.
+        command = git.Git()
+        command.set_persistent_git_options(git_dir=self._path)
+        listing = command.for_each_ref(self._ref(""), format="%(refname:lstrip=3) %(objectname) %(tree) %(parent)")
+        rows = map(str.split, listing.splitlines())
+        self._tips = {branch: _Commit(name, tree, parents) for branch, name, tree, *parents in rows}
+        front = self._tips.get("front")
+        self._front_files = set(command.ls_tree(front.tree, name_only=True).split() if front else ())
 
     def close(self) -> None:
-        self._repo.close()
+        pass
 
     def add(self, candidate: Candidate) -> None:
-        message = f"{candidate.id}: {candidate.operator}\n\n{candidate.reason}"
-        self._commit(candidate.id, {self._file_name: candidate.source}, message, candidate.parents)
+        """Commits a candidate on its parents, unless it is there already."""
+        with saving(self._path):
+            tree = self._tree({self._file_name: candidate.source})
+            parents, known = self._names(candidate.parents), self._tips.get(candidate.id)
+            if known and (known.tree, known.parents) == (tree, parents):
+                return
+            headline = f"{candidate.id} ({candidate.operator}) {candidate.reason}".strip().splitlines()[0]
+            message = f"{headline[:71]}…" if len(headline) > 72 else headline
+            if candidate.reason.strip() not in message:
+                message += f"\n\n{candidate.reason.strip()}"
+            self._commit(candidate.id, tree, parents, message)
+            if "front" not in self._tips:
+                self._show(candidate.id)
 
     def set_front(self, outcome: Outcome, sources: Mapping[str, str]) -> None:
+        """Commits the front's files and figures, if they have changed. Members that are new to it are its parents."""
         members = [member.id for member in outcome.front]
         files = {f"{member}.py": sources[member] for member in members}
-        files["front.json"] = json.dumps([dataclasses.asdict(member) for member in outcome.front], indent=2)
-        earlier = ["front"] if f"{self._run}/front" in self._repo.heads else []
-        self._commit("front", files, f"front: {', '.join(members)}", earlier + members)
-        self._repo.git.symbolic_ref("HEAD", f"refs/heads/{self._run}/front")
+        files["front.json"] = json.dumps([dataclasses.asdict(member) for member in outcome.front], indent=2) + "\n"
+        with saving(self._path):
+            tree, last = self._tree(files), self._tips.get("front")
+            if not last or last.tree != tree:
+                newcomers = [member for member in members if f"{member}.py" not in self._front_files]
+                figures = ", ".join(f"{member.id} {member.score:.3f}" for member in outcome.front)
+                self._commit("front", tree, self._names(["front", *newcomers]), f"front of {self._run}: {figures}")
+                self._front_files = set(files)
+            self._show("front")
 
-    def _commit(self, branch: str, files: Mapping[str, str], message: str, parents: Iterable[str]) -> None:
-        entries = (f"100644 {name}\0".encode() + self._put("blob", files[name].encode()) for name in sorted(files))
-        tree = git.Tree(self._repo, self._put("tree", b"".join(entries)), path="")
-        commits = [self._repo.commit(f"{self._run}/{parent}") for parent in parents]
-        commit = git.Commit.create_from_tree(self._repo, tree, message, commits, author=_AUTHOR, committer=_AUTHOR)
-        self._repo.git.update_ref(f"refs/heads/{self._run}/{branch}", commit.hexsha)
+    def _ref(self, branch: str) -> str:
+        return f"refs/heads/{self._run}/{branch}"
 
-    def _put(self, kind: str, data: bytes) -> bytes:
-        return bytes(self._repo.odb.store(IStream(kind, len(data), io.BytesIO(data))).binsha)
+    def _names(self, branches: Iterable[str]) -> list[str]:
+        return [self._tips[branch].name for branch in dict.fromkeys(branches) if branch in self._tips]
+
+    def _show(self, branch: str) -> None:
+        """Makes this the branch that a plain `git log` starts from."""
+        self._write("HEAD", f"ref: {self._ref(branch)}\n".encode())
+
+    def _commit(self, branch: str, tree: str, parents: list[str], message: str) -> None:
+        signature = f"{_AUTHOR} {int(time.time())} +0000"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        lines += [f"author {signature}", f"committer {signature}", "", _as_text(message), ""]
+        commit = self._put("commit", "\n".join(lines).encode())
+        self._write(self._ref(branch), f"{commit}\n".encode())
+        self._tips[branch] = _Commit(commit, tree, parents)
+
+    def _tree(self, files: Mapping[str, str]) -> str:
+        blobs = {name: self._put("blob", text.encode(errors="backslashreplace")) for name, text in files.items()}
+        entries = (f"100644 {name}\0".encode() + bytes.fromhex(blobs[name]) for name in sorted(blobs))
+        return self._put("tree", b"".join(entries))
+
+    def _put(self, kind: str, data: bytes) -> str:
+        # gitdb's own writer does not check for short writes, so a full disk could leave it a cut object.
+        stored = f"{kind} {len(data)}\0".encode() + data
+        name = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
+        place = f"objects/{name[:2]}/{name[2:]}"
+        if not (self._path / place).exists():
+            self._write(place, zlib.compress(stored))
+        return name
+
+    def _write(self, place: str, data: bytes) -> None:
+        replace(self._path / place, data, draft=self._path / f"draft-{self._run}")

@@ -1,50 +1,101 @@
 """One run's journal. Everything is written as it happens, so that a run can be resumed and reviewed."""
 
+import dataclasses
+import json
 import sqlite3
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
+from nooa_opt.errors import BadInput
 from nooa_opt.records import Candidate, Decision, Outcome, Purpose, Rejection, Rollout, Trace
+from nooa_opt.store.disk import saving
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, body BLOB);
-CREATE TABLE IF NOT EXISTS events (number INTEGER PRIMARY KEY, kind TEXT, body BLOB);
-CREATE TABLE IF NOT EXISTS rollouts (candidate TEXT, task TEXT, sample INT, body BLOB, trace BLOB,
-    PRIMARY KEY (candidate, task, sample));
-CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, purpose TEXT, model TEXT, usd REAL, tokens INT, reply BLOB);
+# Large values have tables of their own, so that listing the small ones does not read them.
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, body TEXT);
+CREATE TABLE events (number INTEGER PRIMARY KEY, kind TEXT, candidate TEXT, brief TEXT);
+CREATE INDEX events_by_candidate ON events (candidate);
+CREATE TABLE event_bodies (number INTEGER PRIMARY KEY, body BLOB);
+CREATE TABLE rollouts (number INTEGER PRIMARY KEY, candidate TEXT, task TEXT, sample INT, body TEXT,
+    UNIQUE (candidate, task, sample));
+CREATE TABLE traces (number INTEGER PRIMARY KEY, body BLOB);
+CREATE TABLE calls (number INTEGER PRIMARY KEY, purpose TEXT, model TEXT, usd REAL, tokens INT);
+CREATE TABLE replies (key TEXT PRIMARY KEY, call INT, body BLOB);
+CREATE TABLE holds (number INTEGER PRIMARY KEY, usd REAL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
 """
+_BULKY: dict[str, Any] = {"source": "", "draft": "", "shown": frozenset()}
 
 _adapter: Any = cache(TypeAdapter)
 
 
-def _dump(value: Any) -> bytes:
-    return bytes(_adapter(type(value)).dump_json(value))
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return to_jsonable_python(value, fallback=repr, bytes_mode="base64")
 
 
-def _load(kind: type[T], body: bytes) -> T:
-    value: T = _adapter(kind).validate_json(body)
+def _dump(value: Any) -> str:
+    # Not pydantic's writer, which loses infinities and fails on the lone surrogates that models can send.
+    return json.dumps(value, default=_plain, skipkeys=True, separators=(",", ":"))
+
+
+def _load(kind: type[T], body: str | bytes) -> T:
+    value: T = _adapter(kind).validate_python(json.loads(body))
     return value
 
 
+def _pack(value: Any) -> bytes:
+    return zlib.compress(_dump(value).encode(), 1)
+
+
 class Journal:
-    def __init__(self, path: Path | str) -> None:
-        self._db = sqlite3.connect(path, isolation_level=None)
-        self._db.executescript(
-            f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA user_version={FORMAT_VERSION};{_SCHEMA}"
-        )
+    def __init__(self, path: Path | str, *, read_only: bool = False) -> None:
+        self._path = path
+        address = f"{Path(path).absolute().as_uri()}?mode=ro" if read_only else path
+        with saving(path):
+            self._db = sqlite3.connect(address, uri=read_only, timeout=30, check_same_thread=False)
+            version = self._version()
+            if version == 0 and not read_only:
+                self._db.executescript(_SCHEMA)
+            elif version != FORMAT_VERSION:
+                self.close()
+                newer = f"has format {version}, and this nooa-opt reads format {FORMAT_VERSION}. Upgrade nooa-opt"
+                raise BadInput(f"{path} {newer if version > FORMAT_VERSION else 'is damaged, or is no journal'}.")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def _version(self) -> int:
+        try:
+            return int(self._db.execute("PRAGMA user_version").fetchone()[0])
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            return -1
 
     def close(self) -> None:
         self._db.close()
 
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with saving(self._path), self._db:
+            yield self._db
+
     def set_fact(self, name: str, value: Any) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, _dump(value)))
+        with self._transaction() as db:
+            db.execute("REPLACE INTO facts VALUES (?, ?)", (name, _dump(value)))
 
     def fact(self, name: str, kind: type[T]) -> T | None:
         row = self._db.execute("SELECT body FROM facts WHERE name = ?", (name,)).fetchone()
@@ -54,37 +105,81 @@ class Journal:
         return self.fact("outcome", Outcome)
 
     def record(self, event: Candidate | Decision | Rejection) -> None:
-        self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", (type(event).__name__, _dump(event)))
+        brief = {name: _BULKY.get(name, value) for name, value in _plain(event).items()}
+        row = (type(event).__name__, event.id if isinstance(event, Candidate) else None, _dump(brief))
+        with self._transaction() as db:
+            number = db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", row).lastrowid
+            db.execute("INSERT INTO event_bodies VALUES (?, ?)", (number, _pack(event)))
 
-    def events(self, *kinds: type[T]) -> list[T]:
-        """The events of these kinds, oldest first."""
+    def events(self, *kinds: type[T], brief: bool = False) -> list[T]:
+        """The events of these kinds, oldest first. Brief ones have an empty `source`, `draft` and `shown`."""
         named = {kind.__name__: kind for kind in kinds}
-        rows = self._db.execute("SELECT kind, body FROM events ORDER BY number")
-        return [_load(named[kind], body) for kind, body in rows if kind in named]
+        columns = "brief FROM events" if brief else "body FROM events JOIN event_bodies USING (number)"
+        query = f"SELECT kind, {columns} WHERE kind IN ({', '.join('?' * len(named))}) ORDER BY number"
+        rows = self._db.execute(query, list(named))
+        return [_load(named[kind], body if brief else zlib.decompress(body)) for kind, body in rows]
+
+    def candidate(self, name: str) -> Candidate | None:
+        query = "SELECT body FROM events JOIN event_bodies USING (number) WHERE candidate = ? ORDER BY number DESC"
+        row = self._db.execute(query, (name,)).fetchone()
+        return _load(Candidate, zlib.decompress(row[0])) if row else None
 
     def record_rollout(self, rollout: Rollout, trace: Trace) -> None:
-        row = (rollout.candidate, rollout.task, rollout.sample, _dump(rollout), zlib.compress(_dump(trace), 1))
-        self._db.execute("REPLACE INTO rollouts VALUES (?, ?, ?, ?, ?)", row)
+        query = "INSERT INTO rollouts VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+        row = (rollout.candidate, rollout.task, rollout.sample, _dump(rollout))
+        with self._transaction() as db:
+            [(number,)] = db.execute(f"{query} RETURNING number", row)
+            db.execute("REPLACE INTO traces VALUES (?, ?)", (number, _pack(trace)))
 
     def rollouts(self, candidate: str | None = None) -> list[Rollout]:
+        """One candidate's rollouts or all of them, oldest first."""
         where, values = ("WHERE candidate = ?", [candidate]) if candidate else ("", [])
-        rows = self._db.execute(f"SELECT body FROM rollouts {where} ORDER BY rowid", values)
+        rows = self._db.execute(f"SELECT body FROM rollouts {where} ORDER BY number", values)
         return [_load(Rollout, body) for (body,) in rows]
 
+    def rollout_count(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM rollouts").fetchone()[0])
+
     def trace(self, rollout: Rollout) -> Trace:
-        query = "SELECT trace FROM rollouts WHERE candidate = ? AND task = ? AND sample = ?"
+        query = "SELECT traces.body FROM rollouts JOIN traces USING (number) WHERE (candidate, task, sample) = (?,?,?)"
         (body,) = self._db.execute(query, (rollout.candidate, rollout.task, rollout.sample)).fetchone()
         return _load(Trace, zlib.decompress(body))
 
-    def record_call(self, key: str, purpose: Purpose, model: str, usd: float, tokens: int, reply: Any) -> None:
-        self._db.execute(
-            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)", (key, purpose, model, usd, tokens, _dump(reply))
-        )
+    def hold(self, usd: float) -> int | None:
+        """Notes the most that a call can cost before it is sent, in case its bill never arrives."""
+        with self._transaction() as db:
+            return db.execute("INSERT INTO holds VALUES (NULL, ?)", (usd,)).lastrowid
 
-    def call(self, key: str) -> tuple[dict[str, Any], float, int] | None:
+    def release(self, hold: int | None) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM holds WHERE number = ?", (hold,))
+
+    def held_usd(self) -> float:
+        """The most that providers can have charged for calls whose replies have not come."""
+        return float(self._db.execute("SELECT total(usd) FROM holds").fetchone()[0])
+
+    def record_call(
+        self,
+        key: str | None,
+        purpose: Purpose,
+        model: str,
+        usd: float,
+        tokens: int,
+        reply: Any,
+        hold: int | None = None,
+    ) -> None:
+        """Puts a call's bill in place of its hold. With no key, the reply is not kept for replay."""
+        with self._transaction() as db:
+            number = db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?)", (purpose, model, usd, tokens)).lastrowid
+            db.execute("DELETE FROM holds WHERE number = ?", (hold,))
+            if key:
+                db.execute("REPLACE INTO replies VALUES (?, ?, ?)", (key, number, _pack(reply)))
+
+    def call(self, key: str) -> tuple[Any, float, int] | None:
         """A stored reply, with its dollars and tokens."""
-        row = self._db.execute("SELECT reply, usd, tokens FROM calls WHERE key = ?", (key,)).fetchone()
-        return (_load(dict, row[0]), row[1], row[2]) if row else None
+        query = "SELECT body, usd, tokens FROM replies JOIN calls ON call = number WHERE key = ?"
+        row = self._db.execute(query, (key,)).fetchone()
+        return (json.loads(zlib.decompress(row[0])), row[1], row[2]) if row else None
 
     def spending(self) -> list[tuple[Purpose, str, int, float, int]]:
         """Purpose, model, calls, dollars and tokens of all that was really paid for."""

@@ -1,15 +1,29 @@
 """The `.nooa-opt` folder and the runs in it."""
 
-import itertools
+import re
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nooa_opt.errors import BadInput
 from nooa_opt.settings import Settings
+from nooa_opt.store.disk import saving
 from nooa_opt.store.journal import Journal
+
+# Review commands must start quickly, so GitPython and filelock are imported only where they are used.
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+    from nooa_opt.store.archive import Archive
 
 STORE = Path(".nooa-opt")
 ARCHIVE = STORE / "archive.git"
+_RUNS = STORE / "runs"
+_JOURNAL = "journal.sqlite"
 
 
 @dataclass(frozen=True)
@@ -19,30 +33,121 @@ class Run:
 
     @property
     def settings(self) -> Settings:
+        """Those that it was last started or resumed with."""
         settings = self.journal.fact("settings", Settings)
         assert settings
         return settings
 
+    @property
+    def started(self) -> float:
+        """When it first began, in seconds since the epoch."""
+        return self.journal.fact("started", float) or 0.0
+
+    @property
+    def live(self) -> bool:
+        """Whether a process is working on it now."""
+        try:
+            with _lock(_RUNS / self.id, patience=0):
+                return False
+        except TimeoutError:
+            return True
+        except PermissionError:  # a store that we may only read
+            return False
+
+
+@dataclass(frozen=True)
+class ActiveRun(Run):
+    """A run that this process alone may write."""
+
+    archive: "Archive"
+
 
 def run_ids() -> list[str]:
     """Oldest first."""
-    return sorted((path.name for path in STORE.glob("runs/r*")), key=lambda name: int(name[1:]))
-
-
-def create_run(settings: Settings) -> Run:
-    (STORE / "runs").mkdir(parents=True, exist_ok=True)
-    (STORE / ".gitignore").write_text("*\n")
-    name = next(f"r{n}" for n in itertools.count(1) if f"r{n}" not in run_ids())
-    (STORE / "runs" / name).mkdir()
-    run = open_run(name)
-    run.journal.set_fact("settings", settings)
-    return run
+    names = [path.parent.name for path in _RUNS.glob(f"r*/{_JOURNAL}")]
+    return sorted((name for name in names if re.fullmatch(r"r\d+", name)), key=lambda name: int(name[1:]))
 
 
 def open_run(name: str | None = None) -> Run:
-    """The run of that name, or the latest."""
+    """The run of that name, or the latest, for reading. It may be live."""
+    name = _find(name)
+    return Run(name, Journal(_RUNS / name / _JOURNAL, read_only=True))
+
+
+@contextmanager
+def start_run(
+    settings: Settings, identity: Mapping[str, str], *, resume: bool, name: str | None = None
+) -> Iterator[ActiveRun]:
+    """Makes a new run, or resumes the named or latest one if it has the same `identity`, and locks it."""
+    from nooa_opt.store.archive import Archive, create_archive
+
+    resumed = _find(name) if resume else None
+    with ExitStack() as stack:
+        with saving(STORE):
+            _RUNS.mkdir(parents=True, exist_ok=True)
+            with _lock(STORE, patience=60):
+                (STORE / ".gitignore").write_text("*\n")
+                if not ARCHIVE.exists():
+                    create_archive(ARCHIVE)
+                name = resumed or _create(settings, identity)
+                try:
+                    # A little patience, as a review command takes the lock for a moment to see if the run is live.
+                    stack.enter_context(_lock(_RUNS / name, patience=0.5))
+                except TimeoutError:
+                    raise BadInput(f"Run {name} is still going in another process. Wait for it, or stop it.") from None
+        journal = stack.enter_context(closing(Journal(_RUNS / name / _JOURNAL)))
+        _refuse_changes(name, journal.fact("identity", dict[str, str]) or {}, identity)
+        journal.set_fact("settings", settings)
+        yield ActiveRun(name, journal, Archive(ARCHIVE, name, Path(settings.agent).name))
+
+
+def create_run(settings: Settings) -> Run:
+    with start_run(settings, {}, resume=False) as run:
+        return Run(run.id, Journal(_RUNS / run.id / _JOURNAL))
+
+
+def _lock(folder: Path, patience: float) -> "BaseFileLock":
+    """The system lets go of it when the process dies, so it is never stale."""
+    from filelock import FileLock
+
+    return FileLock(folder / "lock", timeout=patience, thread_local=False)
+
+
+def _find(name: str | None) -> str:
     known = run_ids()
-    if not known or (name and name not in known):
-        raise BadInput(f"There is no run {name or 'yet'} in {STORE}. Start one with `nooa-opt evolve`.")
-    name = name or known[-1]
-    return Run(name, Journal(STORE / "runs" / name / "journal.sqlite"))
+    if not known:
+        raise BadInput(f"There is no run in {STORE} yet. Start one with `nooa-opt evolve`, without --resume.")
+    if name and name not in known:
+        raise BadInput(f"There is no run {name} in {STORE}. The latest are {', '.join(known[-5:])}.")
+    return name or known[-1]
+
+
+def _create(settings: Settings, identity: Mapping[str, str]) -> str:
+    """A run gets its name only when it is whole, and never that of a deleted run whose branches remain."""
+    draft = _RUNS / "new"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    with closing(Journal(draft / _JOURNAL)) as journal:
+        journal.set_fact("settings", settings)
+        journal.set_fact("identity", dict(identity))
+        journal.set_fact("started", time.time())
+    taken = [path.name for folder in (_RUNS, ARCHIVE / "refs/heads") for path in folder.glob("r*")]
+    name = f"r{max((int(name[1:]) for name in taken if name[1:].isdecimal()), default=0) + 1}"
+    draft.rename(_RUNS / name)
+    return name
+
+
+def _refuse_changes(name: str, before: Mapping[str, str], now: Mapping[str, str]) -> None:
+    changes = [_change(part, before.get(part), now.get(part)) for part in {**before, **now}]
+    if any(changes):
+        raise BadInput(
+            f"Cannot resume run {name}: {'; '.join(filter(None, changes))}. "
+            "Its scores would no longer compare. Undo the change, or start a new run without --resume."
+        )
+
+
+def _change(part: str, before: str | None, now: str | None) -> str:
+    if before == now:
+        return ""
+    is_digest = re.fullmatch(r"[0-9a-f]{12,}", before or "")
+    return f"the {part} has changed" + ("" if is_digest else f" from {before or 'none'} to {now or 'none'}")
