@@ -1,6 +1,7 @@
 """What the optimizer does for scorers and environments. They ask for it with a parameter called `services`."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -32,3 +33,8 @@ class Services(Protocol):
         self, argv: Sequence[str], *, folder: Path, read: Sequence[Path] = (), timeout: float = 60.0, stdin: str = ""
     ) -> Finished:
         """Runs a confined program in `folder`. It can write only there, and read `read` as well."""
+
+
+def offer(services: Services, function: Callable[..., Any]) -> dict[str, Services]:
+    """The keyword argument to add to a call of `function`, if it asks for one."""
+    return {"services": services} if "services" in inspect.signature(function).parameters else {}

@@ -1,25 +1,46 @@
 """Runs one candidate on one task, and scores its answer outside the worker."""
 
 import inspect
+import numbers
+import reprlib
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import partial
+from typing import Any
 
+from nooa_opt.errors import LimitReached, RunStopped
 from nooa_opt.records import Candidate, Rollout, Trace
 from nooa_opt.rollout.broker import Broker, Tab
-from nooa_opt.rollout.workers import Job, Workers
+from nooa_opt.rollout.services import RolloutServices
+from nooa_opt.rollout.workers import Job, Result, Workers
 from nooa_tasks import Score, Signature, Suite, Task
+from nooa_tasks.hosting import Environments
+from nooa_tasks.packing import pack
+from nooa_tasks.services import offer
+from nooa_tasks.wording import explain, mismatch, name_of
 
 
 class Runner:
     def __init__(self, suite: Suite, entry: Signature, workers: Workers, broker: Broker) -> None:
-        self._suite, self._entry, self._workers, self._broker = suite, entry, workers, broker
+        assert suite.scorer, "bind() gives every suite a scorer"
+        self._suite, self._scorer, self._entry = suite, suite.scorer, entry
+        self._workers, self._broker = workers, broker
+        self._blocked = 0.0  # seconds for which synchronous scorers have held up every rollout
 
     async def run(self, candidate: Candidate, task: Task, sample: int = 0, test: bool = False) -> tuple[Rollout, Trace]:
+        """Raises RunStopped if the scorer or an environment is at fault, so that no score is recorded."""
         tab = Tab("test" if test else "agent", f"{task.id}/{sample}")
-        job = Job(candidate.source, self._entry.name, task.inputs, self._broker.models.allowed[0])
-        started = time.monotonic()
-        result = await self._workers.run(job, {"model": lambda x: self._broker.complete(x, tab)}, lambda: tab.waited)
-        seconds = time.monotonic() - started - tab.waited
-        score = Score(0.0, result.error) if result.error else await self._score(task, result.answer)
+        with self._services(task, sample, test) as services:
+            async with Environments(task, services) as environments:
+                with _blaming("The environment", task, services):
+                    staged = await environments.start()
+                act = partial(self._act, environments, task, services)
+                result, seconds = await self._attempt(candidate, task, tab, act)
+                score = await self._grade(staged, result, services)
+                with _blaming("The environment", task, services):
+                    await environments.aclose()
         rollout = Rollout(
             candidate.id,
             task.id,
@@ -33,10 +54,68 @@ class Runner:
             seconds=seconds,
             test=test,
         )
-        return rollout, Trace(task.inputs, task.expected, result.answer, tuple(tab.exchanges), result.output)
+        return rollout, Trace(task.shown_inputs, task.expected, result.answer, tuple(tab.exchanges), result.output)
 
-    async def _score(self, task: Task, answer: object) -> Score:
-        assert self._suite.scorer
-        given = self._suite.scorer(task, answer)
-        score = await given if inspect.isawaitable(given) else given
-        return score if isinstance(score, Score) else Score(float(score))
+    def _services(self, task: Task, sample: int, test: bool) -> RolloutServices:
+        tab = Tab("test" if test else "judge", f"judge/{task.id}/{sample}")
+        return RolloutServices(self._workers, self._broker, tab)
+
+    async def _attempt(self, candidate: Candidate, task: Task, tab: Tab, act: Any) -> tuple[Result, float]:
+        job = Job(candidate.source, self._entry.name, pack(task.inputs), self._broker.models.allowed[0])
+        started, blocked = time.monotonic(), self._blocked
+
+        def waited() -> float:
+            return tab.waited + self._blocked - blocked
+
+        handlers = {"model": partial(self._broker.complete, tab=tab), "action": act}
+        result = await self._workers.run(job, handlers, waited)
+        return result, max(0.0, time.monotonic() - started - waited())
+
+    @staticmethod
+    async def _act(environments: Environments, task: Task, services: RolloutServices, body: Any) -> Any:
+        with _blaming("The environment", task, services):
+            return await environments.act(body)
+
+    async def _grade(self, task: Task, result: Result, services: RolloutServices) -> Score:
+        if result.error is None:
+            return await self._score(task, result.answer, services)
+        if not self._suite.scores_unfinished:
+            return Score(0.0, result.error)
+        score = await self._score(task, None, services)
+        return Score(score.value, f"{result.error}\n{score.feedback}")
+
+    async def _score(self, task: Task, answer: Any, services: RolloutServices) -> Score:
+        culprit = f"The scorer {name_of(self._scorer)}"
+        with _blaming(culprit, task, services):
+            started = time.monotonic()
+            given = self._scorer(task, answer, **offer(services, self._scorer))
+            self._blocked += time.monotonic() - started
+            given = await given if inspect.isawaitable(given) else given
+        value, feedback = (given.value, given.feedback) if isinstance(given, Score) else (given, "")
+        value = value.item() if type(value).__module__ == "numpy" and value.size == 1 else value
+        if not isinstance(value, numbers.Real | Decimal) or not 0 <= float(value) <= 1:
+            raise _fault(culprit, task, f"it returned {reprlib.repr(value)}, not a number from 0 to 1.")
+        return Score(float(value), str(feedback or _plain_feedback(task, answer, float(value))))
+
+
+def _plain_feedback(task: Task, answer: Any, value: float) -> str:
+    if value == 1:
+        return "Correct."
+    return f"Scored {value:.2g}." if task.expected is None else mismatch(task.expected, answer)
+
+
+def _fault(culprit: str, task: Task, cause: str) -> RunStopped:
+    return RunStopped(f"{culprit} failed on task {task.id}, so no score was recorded: {cause}")
+
+
+@contextmanager
+def _blaming(culprit: str, task: Task, services: RolloutServices) -> Iterator[None]:
+    """Whatever goes wrong in the suite's own code says nothing about the candidate."""
+    try:
+        yield
+    except (LimitReached, RunStopped):
+        raise
+    except (Exception, SystemExit) as error:
+        services.raise_if_interrupted()
+        raise _fault(culprit, task, explain(error)) from error
+    services.raise_if_interrupted()

@@ -1,0 +1,44 @@
+"""What a rollout's scorer and environments get from the optimizer: a folder, a judge and confined commands."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nooa_opt.errors import LimitReached, RunStopped
+from nooa_opt.rollout.broker import Broker, Tab
+from nooa_opt.rollout.workers import Workers
+from nooa_tasks import Finished
+
+
+class RolloutServices(ExitStack):
+    def __init__(self, workers: Workers, broker: Broker, tab: Tab) -> None:
+        super().__init__()
+        self._workers, self._broker, self._tab = workers, broker, tab
+        self._interruption: Exception | None = None
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="nooa-task-", ignore_cleanup_errors=True)))
+
+    async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
+        models = self._broker.models
+        request = options | {"model": models.reflector or models.allowed[0], "messages": list(messages)}
+        try:
+            reply = await self._broker.complete(request, self._tab)
+        except (LimitReached, RunStopped) as error:
+            self._interruption = error
+            raise
+        return str(reply["message"].get("content") or "")
+
+    async def command(
+        self, argv: Sequence[str], *, folder: Path, read: Sequence[Path] = (), timeout: float = 60.0, stdin: str = ""
+    ) -> Finished:
+        return await self._workers.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)
+
+    def raise_if_interrupted(self) -> None:
+        """A scorer that catches a spent budget or an outage must not turn it into a score."""
+        if self._interruption:
+            raise self._interruption
