@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nooa_opt.errors import BadInput, RunStopped
 
 if TYPE_CHECKING:
-    from nooa_opt.api import Evaluation, Result, aevaluate, aevolve, check, evaluate, evolve, load, submit
+    from nooa_opt.api import Evaluation, Result, aevaluate, aevolve, check, evaluate, evolve, load, runs, submit
 
 __all__ = [
     "BadInput",
@@ -22,6 +22,7 @@ __all__ = [
     "evaluate",
     "evolve",
     "load",
+    "runs",
     "submit",
 ]
 

@@ -63,11 +63,16 @@ def resolve(given: Mapping[str, Any], stored: Settings | None = None) -> Setting
     if stored:
         return dataclasses.replace(stored, **checked(given))
     values = project_options() | checked(given)
-    if not values.get("agent"):
-        raise BadInput("Name the agent's file, as in `nooa-opt evolve agent.py --suite cases.csv`.")
+    agent_of(values)
     if not values.get("suite"):
         raise BadInput("Name a suite with --suite: a data file, a folder, or one that `nooa-opt suites` lists.")
     return Settings(**values)
+
+
+def agent_of(values: Mapping[str, Any]) -> str:
+    if not values.get("agent"):
+        raise BadInput("Name the agent's file, as in `nooa-opt evolve agent.py --suite cases.csv`.")
+    return str(values["agent"])
 
 
 def project_options() -> dict[str, Any]:

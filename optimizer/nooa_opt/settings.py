@@ -7,6 +7,7 @@ from typing import Any
 from nooa_opt.errors import BadInput
 
 DEFAULT_BUDGET_USD = 5.0
+COST_TOLERANCE = 0.10  # the rise in cost that `check` lets pass
 _POSITIVE = ("rollout_budget", "concurrency", "timeout", "max_rollouts", "max_time", "max_cost", "memory_mb")
 
 
@@ -25,11 +26,11 @@ class Settings:
     suite: str = option("", "Suite", "A built-in suite, a data file, a folder or a Python file.", "NAME|FILE")
     entry: str | None = option(None, "Suite", "The method to call. By default, the one that fits.", "Class.method")
     expected: str = option("expected", "Suite", "The column that holds the answers.", "COLUMN")
-    scorer: str | None = option(None, "Suite", "A built-in scorer or module:function. By default, by return type.")
+    scorer: str | None = option(None, "Suite", "A scorer or module:function. By default, by return type.", "NAME")
     rubric: str | None = option(None, "Suite", "What the judge scorer looks for.", "TEXT")
     data_dir: str | None = option(None, "Suite", "Read a built-in suite's data from here.", "FOLDER")
     holdout: float = option(0.25, "Suite", "The share of tasks sealed for the final test.", "SHARE")
-    seed: int = option(0, "Suite", "Seeds the split and the search.")
+    seed: int = option(0, "Suite", "Seeds the split and the search.", "N")
 
     model: tuple[str, ...] = option((), "Models", "The agent's model. Repeat it to allow others per method.", "M")
     reflector: str | None = option(None, "Models", "The model that rewrites and judges. By default, --model.", "M")
@@ -38,10 +39,10 @@ class Settings:
 
     budget: float = option(DEFAULT_BUDGET_USD, "Limits", "Dollars for the whole run. Never exceeded.", "USD")
     rollout_budget: float | None = option(None, "Limits", "Dollars for one rollout.", "USD")
-    concurrency: int | None = option(None, "Limits", "Rollouts in flight. By default 8, or 1 on the embedded model.")
+    concurrency: int | None = option(None, "Limits", "Rollouts in flight. By default 8, or 1 when embedded.", "N")
     timeout: float = option(300.0, "Limits", "Seconds for one rollout, not counting waits on providers.", "S")
 
-    max_rollouts: int | None = option(None, "Search", "Rollouts for the whole run.")
+    max_rollouts: int | None = option(None, "Search", "Rollouts for the whole run.", "N")
     max_time: float | None = option(None, "Search", "Seconds for the whole run.", "S")
     max_cost: float | None = option(None, "Search", "Pick the best candidate under this cost per task.", "COST")
     objective: str = option("", "Search", "Tells the reflector what you care about.", "TEXT")

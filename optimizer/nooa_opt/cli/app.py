@@ -1,74 +1,46 @@
-"""The commands."""
+"""The program. Commands import what they need when they run, so that each starts quickly."""
 
-import asyncio
-import dataclasses
-import difflib
-import json
+import io
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from nooa_opt import api, stats
-from nooa_opt.cli.options import with_settings
-from nooa_opt.errors import BadInput, RunStopped
-from nooa_opt.progress import Progress
-from nooa_opt.records import SEED, Candidate
-from nooa_opt.settings import Settings
-from nooa_opt.store.runs import open_run
-from nooa_tasks import SuiteError
+from nooa_opt.cli import reviewing, running, setup, shipping
+from nooa_opt.cli.options import Grouped
+from nooa_opt.cli.output import complain
+from nooa_opt.errors import BadInput, LimitReached, RunStopped
 
-app = typer.Typer(pretty_exceptions_enable=False)
-Json = Annotated[bool, typer.Option("--json")]
+COMMANDS = {
+    "evolve": running.evolve,
+    "eval": running.evaluate,
+    "runs": reviewing.runs,
+    "front": reviewing.front,
+    "log": reviewing.log,
+    "show": reviewing.show_candidate,
+    "diff": reviewing.diff,
+    "apply": shipping.apply,
+    "check": shipping.check,
+    "suites": setup.suites,
+}
 
-
-def _source(name: str | None) -> str:
-    journal = open_run().journal
-    outcome = journal.outcome()
-    return next(x.source for x in journal.events(Candidate) if x.id == (name or (outcome.best.id if outcome else SEED)))
-
-
-@app.command()
-@with_settings
-def evolve(settings: Settings, resume: bool = False, output: Path | None = None, as_json: Json = False) -> None:
-    """Search for a better version of an agent."""
-    outcome = asyncio.run(api.evolve(settings, Progress(), resume=resume))
-    if output:
-        output.write_text(_source(outcome.best.id))
-    print(json.dumps(dataclasses.asdict(outcome)) if as_json else outcome)
-
-
-@app.command("eval")
-@with_settings
-def evaluate(settings: Settings, limit: int | None = None, as_json: Json = False) -> None:
-    """Score an agent as it is."""
-    standing = stats.standing(SEED, asyncio.run(api.evaluate(settings, Progress(), limit=limit)))
-    print(json.dumps(dataclasses.asdict(standing)) if as_json else standing)
+app = typer.Typer(
+    help="Rewrite an agent for a better score or a lower cost, review the rewrite, and ship it.",
+    epilog="Start with: nooa-opt evolve AGENT.py --suite cases.csv",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for name, command in COMMANDS.items():
+    app.command(name, cls=Grouped)(command)
 
 
-@app.command()
-def front() -> None:
-    """Show the front over score and cost."""
-    outcome = open_run().journal.outcome()
-    print(*outcome.front if outcome else (), sep="\n")
-
-
-@app.command()
-def diff() -> None:
-    """Show what the best candidate changes."""
-    sys.stdout.writelines(difflib.unified_diff(_source(SEED).splitlines(True), _source(None).splitlines(True)))
-
-
-@app.command()
-def apply() -> None:
-    """Write the best candidate over the agent file."""
-    Path(open_run().settings.agent).write_text(_source(None))
-
-
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
-    except (BadInput, SuiteError, RunStopped) as error:
-        print(error, file=sys.stderr)
-        sys.exit(1 if isinstance(error, RunStopped) else 2)
+        app(arguments, prog_name="nooa-opt")
+    except (BadInput, RunStopped, LimitReached, OSError) as error:
+        complain("\n".join([f"error: {error}", *getattr(error, "__notes__", [])]))
+        sys.exit(2 if isinstance(error, BadInput) else 1)

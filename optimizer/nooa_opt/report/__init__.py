@@ -1,1 +1,1 @@
-"""Views of a run."""
+"""Views of a run, for the terminal, for notebooks and as one HTML page."""

@@ -36,7 +36,17 @@ class Evidence:
     @property
     def cost_change(self) -> str:
         before, after = (words.cost(side, self.cost_unit) for side in (self.before, self.after))
-        return f"{before} -> {after} a task, {words.times(self.cost_ratio, self.cost_interval)}"
+        ratio = "" if self.was_free else f", {words.times(self.cost_ratio, self.cost_interval)}"
+        return f"{before} -> {after} a task{ratio}"
+
+    @property
+    def was_free(self) -> bool:
+        """Whether the cost rose from nothing, which no ratio expresses."""
+        return not cost_of(self.before, self.cost_unit) and bool(cost_of(self.after, self.cost_unit))
+
+
+def cost_of(measured: Standing | Rollout, unit: str) -> float:
+    return measured.tokens if unit == "tokens" else measured.cost_usd
 
 
 def by_task(rollouts: Iterable[Rollout]) -> dict[str, Rollout]:
@@ -55,7 +65,7 @@ def weigh(before: Iterable[Rollout], after: Iterable[Rollout], basis: str, cost_
         return None
     old, new = zip(*pairs, strict=True)
     gains = [ours.score - theirs.score for theirs, ours in pairs]
-    costs = ([one.tokens if cost_unit == "tokens" else one.cost_usd for one in side] for side in (new, old))
+    costs = ([cost_of(one, cost_unit) for one in side] for side in (new, old))
     return Evidence(
         basis,
         cost_unit,

@@ -1,1 +1,1 @@
-"""Puts a candidate into the user's hands."""
+"""Takes a candidate into production, and production back into a suite."""

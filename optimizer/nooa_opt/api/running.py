@@ -1,0 +1,169 @@
+"""The calls that run an agent. Each imports the search when it is called, so that reviewing stays quick."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Literal, Unpack, get_args
+
+from nooa_opt.api.blocking import wait_for
+from nooa_opt.api.results import Evaluation, Result, load
+from nooa_opt.config import Options, StrPath, agent_of, checked, project_options, resolve
+from nooa_opt.errors import BadInput, RunStopped
+from nooa_opt.progress import Progress
+from nooa_opt.records import Rejection
+from nooa_opt.report.review import Step
+from nooa_opt.settings import COST_TOLERANCE, Settings
+from nooa_opt.ship import baseline as baselines
+from nooa_opt.ship.files import read_text, require_writable, write_whole
+from nooa_opt.store.runs import run_ids
+
+Split = Literal["all", "search", "test"]
+
+
+def evolve(
+    agent: StrPath | None = None,
+    *,
+    resume: bool = False,
+    output: StrPath | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Search for a better version of the agent. It blocks, and works under a notebook's running loop too."""
+    with _saying_how_to_resume(resume, output):
+        return load(wait_for(_evolve(agent, resume, output, progress, options)))
+
+
+async def aevolve(
+    agent: StrPath | None = None,
+    *,
+    resume: bool = False,
+    output: StrPath | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """`evolve`, on the caller's loop."""
+    with _saying_how_to_resume(resume, output):
+        return load(await _evolve(agent, resume, output, progress, options))
+
+
+def evaluate(
+    agent: StrPath | None = None,
+    *,
+    split: Split = "all",
+    limit: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """Score the agent as it is."""
+    return wait_for(aevaluate(agent, split=split, limit=limit, progress=progress, **options))
+
+
+async def aevaluate(
+    agent: StrPath | None = None,
+    *,
+    split: Split = "all",
+    limit: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """`evaluate`, on the caller's loop."""
+    return await _evaluate(resolve({"agent": agent, **options}), split, limit, progress)
+
+
+def check(
+    agent: StrPath | None = None,
+    *,
+    baseline: StrPath | None = None,
+    update: bool = False,
+    split: Split | None = None,
+    limit: int | None = None,
+    cost_tolerance: float = COST_TOLERANCE,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> baselines.Check:
+    """Compare the agent with its stored baseline or, with `update`, store one."""
+    if not 0 <= cost_tolerance < math.inf:
+        raise BadInput(f"--cost-tolerance must be a share of 0 or more, such as 0.1, not {cost_tolerance}.")
+    given = checked({"agent": agent, **options})
+    path = Path(baseline) if baseline else baselines.default_path(agent_of(project_options() | given))
+    stored = None if update and not path.exists() else baselines.read(path)
+    settings = resolve((stored.remembered() if stored else {}) | given)
+    split, limit = split or (stored.split if stored else "all"), stored.limit if stored and limit is None else limit
+    if update:
+        require_writable(path, sparing=[settings.agent, settings.suite])
+    now = wait_for(_evaluate(settings, split, limit, progress)).results
+    if stored and not update:
+        return baselines.compare(path, stored, now, cost_tolerance)
+    return baselines.write(path, settings, split, limit, now)
+
+
+def submit(file: StrPath, *, run: str | None = None, progress: Progress | None = None) -> Step:
+    """Race your own edit of the agent in a run. An edit that a gate refuses raises `BadInput`."""
+    from nooa_opt.search import evolve as search
+
+    source, result = read_text(Path(file)), load(run)
+    with _shown(progress, result.review.settings) as view, suite_errors():
+        raced = wait_for(search.submit(source, view, run=result.run))
+    if isinstance(raced, Rejection):
+        raise BadInput(f"{file} was rejected: {raced.why}")
+    return load(result.run).review.lineage[raced[0].id]
+
+
+@contextmanager
+def suite_errors() -> Iterator[None]:
+    """So that callers have one kind of bad input to catch."""
+    from nooa_tasks import SuiteError
+
+    try:
+        yield
+    except SuiteError as error:
+        raise BadInput(str(error)) from error
+
+
+async def _evolve(
+    agent: StrPath | None, resume: bool, output: StrPath | None, progress: Progress | None, options: Options
+) -> str:
+    settings = resolve({"agent": agent, **options}, load().review.settings if resume else None)
+    if output:
+        require_writable(Path(output), sparing=[settings.agent, settings.suite])
+    from nooa_opt.search import evolve as search
+
+    with _shown(progress, settings) as view, suite_errors():
+        outcome = await search.evolve(settings, view, resume=resume)
+    if output:
+        write_whole(Path(output), load(outcome.run).source())
+    return outcome.run
+
+
+async def _evaluate(settings: Settings, split: Split, limit: int | None, progress: Progress | None) -> Evaluation:
+    if limit is not None and limit < 1:
+        raise BadInput(f"--limit must be 1 or more, not {limit}.")
+    if split not in get_args(Split):
+        raise BadInput(f"--split must be one of {', '.join(get_args(Split))}, not {split!r}.")
+    from nooa_opt.search import evaluate as search
+
+    with _shown(progress, settings) as view, suite_errors():
+        rollouts = await search.evaluate(settings, view, split=split, limit=limit)
+    if not rollouts:
+        raise BadInput(f"The {split} split has no task. Use another --split, or change --holdout.")
+    return Evaluation(rollouts)
+
+
+def _shown(progress: Progress | None, settings: Settings) -> AbstractContextManager[Progress]:
+    from nooa_opt.report.live import shown_progress
+
+    return nullcontext(progress) if progress else shown_progress(settings.budget)
+
+
+@contextmanager
+def _saying_how_to_resume(resume: bool, output: StrPath | None) -> Iterator[None]:
+    earlier = run_ids()
+    try:
+        yield
+    except (KeyboardInterrupt, RunStopped, OSError) as stop:
+        if resume or run_ids() != earlier:
+            command = ["nooa-opt", "evolve", "--resume", *(["--output", str(output)] if output else [])]
+            stop.add_note(f"The run is saved. Continue it with: {shlex.join(command)}")
+        raise

@@ -1,0 +1,69 @@
+"""The commands that run an agent: evolve, eval and submit."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from nooa_opt.cli.options import Json, RunName, with_settings
+from nooa_opt.cli.output import complain, show, show_json
+
+SCORING = ("agent", "Suite", "Models", "Limits", "Sandbox")
+Split = Literal["all", "search", "test"]
+Limit = Annotated[int | None, typer.Option(metavar="N", help="Use only this many tasks, drawn by --seed.")]
+
+
+@with_settings(*SCORING, "Search")
+def evolve(
+    options: dict[str, Any],
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the latest run, with its options.")] = False,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the best candidate here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Search for a better version of an agent."""
+    from nooa_opt import api
+    from nooa_opt.report import terminal
+
+    try:
+        result = api.evolve(resume=resume, output=output, **options)
+    except KeyboardInterrupt as interrupt:
+        complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
+        raise
+    if as_json:
+        show_json(result.outcome)
+        complain(result.summary)
+    else:
+        show(terminal.ending(result.outcome))
+
+
+@with_settings(*SCORING)
+def evaluate(
+    options: dict[str, Any],
+    split: Annotated[Split, typer.Option(help="Which tasks to use.")] = "all",
+    limit: Limit = None,
+    as_json: Json = False,
+) -> None:
+    """Score an agent as it is."""
+    from nooa_opt import api
+    from nooa_opt.report import details
+
+    evaluation = api.evaluate(split=split, limit=limit, **options)
+    if as_json:
+        show_json(vars(evaluation.standing) | {"total_usd": evaluation.total_usd, "results": evaluation.results})
+    else:
+        show(details.evaluation_view(evaluation.standing, evaluation.results))
+
+
+def submit(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your own edit of the agent.")],
+    run: RunName = None,
+    as_json: Json = False,
+) -> None:
+    """Score your own edit into a run."""
+    from nooa_opt import api
+
+    step = api.submit(file, run=run)
+    if as_json:
+        show_json(step)
+    else:
+        show(f"{file} is {step.id}, and was {step.fate}: {step.why}", f"Read it with `nooa-opt diff {step.id}`.")

@@ -1,0 +1,79 @@
+"""Terminal views of one candidate: its evidence, its results and its traces."""
+
+import itertools
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType, group
+
+from nooa_opt.records import Rollout, Standing, Trace
+from nooa_opt.report import transcript, words
+from nooa_opt.report.evidence import Evidence
+from nooa_opt.report.review import Profile
+from nooa_opt.report.terminal import table, text
+
+LISTED = 10
+PASSAGE_STYLES = {"call": "bold cyan", "reply": "bold green"}
+
+
+def evidence_view(evidence: Evidence) -> Group:
+    rows = [["score", evidence.score_change], ["cost", evidence.cost_change]]
+    rows += [["fixed", _some(evidence.fixed)], ["broken", _some(evidence.broken)]]
+    caveat = ", which flatter a candidate that they chose" if evidence.basis == "search" else ""
+    return Group(text(evidence.heading, "bold").append(f"{caveat} (95% intervals)", "not bold"), table(["", ""], rows))
+
+
+@group()
+def profile_view(profile: Profile) -> Iterator[RenderableType]:
+    unit, search, test = profile.cost_unit, profile.search, profile.held_out
+    facts = {
+        "made by": f"{profile.operator} on {' and '.join(profile.parents)}" if profile.parents else "",
+        "reason": profile.reason,
+        profile.fate: profile.why,
+        "search": _figures(search, unit) if search else "",
+        "held-out": f"{_figures(test.pick, unit)}: {test.verdict}" if test else "",
+    }
+    yield text(" ".join([profile.id, *(f"[{role}]" for role in profile.roles)]), "bold")
+    yield table(["", ""], (fact for fact in facts.items() if fact[1]))
+    if profile.rollouts:
+        rollouts = sorted(profile.rollouts, key=lambda one: one.score)
+        rows = ([one.task, _part(one, profile), f"{one.score:.2f}", words.one_line(one.feedback)] for one in rollouts)
+        yield from ("", table(["task", "part", "score", "feedback"], itertools.islice(rows, 3 * LISTED)))
+        if len(rollouts) > 3 * LISTED:
+            yield f"These are the {3 * LISTED} lowest of {len(rollouts):,} rollouts. --json gives them all."
+    yield from ("", "Add --task T for a trace, or --source for the file.")
+
+
+@group()
+def evaluation_view(standing: Standing, rollouts: Sequence[Rollout]) -> Iterator[RenderableType]:
+    yield text(_figures(standing, "usd" if standing.cost_usd else "tokens"), "bold")
+    failures = sorted((one for one in rollouts if one.score < 1), key=lambda one: (not one.crashed, one.score))
+    if failures:
+        crashed = sum(one.crashed for one in failures)
+        yield from ("", f"{len(failures):,} fell short" + (f", of which {crashed:,} crashed." if crashed else "."))
+        rows = ([one.task, f"{one.score:.2f}", words.one_line(one.feedback)] for one in failures[:LISTED])
+        yield table(["task", "score", "feedback"], rows)
+
+
+@group()
+def trace_view(rollout: Rollout, trace: Trace) -> Iterator[RenderableType]:
+    yield text(transcript.headline(rollout), "bold")
+    for passage in transcript.passages(rollout, trace):
+        yield text("\n" * (passage.kind == "call") + passage.label, PASSAGE_STYLES.get(passage.kind, "bold"))
+        if passage.text:
+            yield text(textwrap.indent(words.printable(passage.text), "  "))
+
+
+def _figures(standing: Standing, unit: str) -> str:
+    each = f"{words.cost(standing, unit)} and {standing.seconds:.2f} s a task"
+    return f"{words.score(standing)} on {words.counted(standing.tasks, 'task')}, at {each}"
+
+
+def _part(rollout: Rollout, profile: Profile) -> str:
+    return "held-out" if rollout.test else "shown" if rollout.task in profile.shown else "search"
+
+
+def _some(tasks: Sequence[str]) -> str:
+    if not tasks:
+        return "none"
+    return f"{len(tasks)}: {', '.join(map(words.one_line, tasks[:LISTED]))}" + ", …" * (len(tasks) > LISTED)

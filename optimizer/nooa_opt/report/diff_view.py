@@ -1,0 +1,44 @@
+"""The terminal view of a rewrite."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType, group
+
+from nooa_opt.report.details import evidence_view
+from nooa_opt.report.difference import Difference, label
+from nooa_opt.report.lines import hunks
+from nooa_opt.report.terminal import VERDICT_STYLES, table, text
+from nooa_opt.rewrite.changes import Change
+
+
+@group()
+def difference_view(difference: Difference) -> Iterator[RenderableType]:
+    title = text(f"{difference.file}: {difference.before} -> {difference.after} in run {difference.run}", "bold")
+    if difference.verdict:
+        title.append(f", {difference.verdict}", VERDICT_STYLES.get(difference.verdict, "yellow"))
+    yield title
+    if not difference.changes:
+        yield "Nothing differs."
+        return
+    for evidence in difference.evidence:
+        yield from ("", evidence_view(evidence))
+    if not difference.evidence:
+        yield from ("", "These two share no task that counts as evidence.")
+    if difference.steps:
+        yield from ("", text("Why", "bold"))
+        yield table(["", "", ""], ([step.id or "", step.operator, step.reason] for step in difference.steps))
+    if difference.notices:
+        yield from ("", text("Look twice", "bold yellow"))
+        yield table(["", ""], (["!", notice.text] for notice in difference.notices))
+    for change in difference.changes:
+        yield from ("", *_change_lines(change))
+
+
+def _change_lines(change: Change) -> Iterator[RenderableType]:
+    yield text(change.symbol, "bold cyan").append(f"  {label(change)}", "not bold")
+    for number, hunk in enumerate(hunks(change.before, change.after)):
+        if number:
+            yield text("  ⋮", "dim")
+        for changed, old, new in hunk:
+            yield from (text(f"- {line}", "red") if changed else text(f"  {line}") for line in old)
+            yield from (text(f"+ {line}", "green") for line in new if changed)

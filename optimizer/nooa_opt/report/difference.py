@@ -1,0 +1,40 @@
+"""A rewrite as a reviewer reads it: what changed, why, to what effect, and what to look at twice."""
+
+from dataclasses import dataclass
+
+from nooa_opt.records import Candidate
+from nooa_opt.report.evidence import Evidence
+from nooa_opt.report.review import Review, Step
+from nooa_opt.rewrite.changes import Change, Notice, changes, notices
+
+
+@dataclass(frozen=True)
+class Difference:
+    run: str
+    file: str
+    before: str
+    after: str
+    verdict: str | None  # of the held-out test, which compares only picks with the seed
+    steps: list[Step]
+    evidence: list[Evidence]
+    notices: list[Notice]
+    changes: list[Change]
+
+
+def difference(review: Review, before: Candidate, after: Candidate) -> Difference:
+    test = review.held_out(after.id)
+    return Difference(
+        review.id,
+        review.settings.agent,
+        before.id,
+        after.id,
+        test.verdict if test and test.seed.id == before.id else None,
+        review.steps_between(before.id, after.id),
+        review.evidence(before, after),
+        notices(before.source, after.source),
+        changes(before.source, after.source),
+    )
+
+
+def label(change: Change) -> str:
+    return ": ".join(filter(None, [change.kind, ", ".join(change.surfaces)]))

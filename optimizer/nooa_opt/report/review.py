@@ -1,0 +1,214 @@
+"""Reads a run's journal for those who review it. Each question reads only the rows that answer it."""
+
+import difflib
+import weakref
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from nooa_opt import stats
+from nooa_opt.errors import BadInput
+from nooa_opt.records import SEED, Candidate, Comparison, Decision, Outcome, Rejection, Rollout, Standing, Trace
+from nooa_opt.report.evidence import Evidence, by_task, weigh
+from nooa_opt.store.runs import Run
+
+SUPPORTING = ("improved", "cheaper")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One proposal and what became of it. One that was rejected before its race has no id."""
+
+    id: str | None
+    parents: tuple[str, ...]
+    operator: str
+    reason: str
+    fate: Literal["seed", "kept", "dropped", "rejected", "undecided"]
+    why: str = ""
+
+    @property
+    def origin(self) -> str:
+        return f"{self.operator} on {' and '.join(self.parents)}" if self.parents else ""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A run in one line. Its scores are search figures."""
+
+    run: str
+    agent: str
+    suite: str
+    verdict: str
+    best: str | None
+    seed_score: float | None
+    best_score: float | None
+    spent_usd: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that is known of one candidate. Its figures leave out the tasks that were `shown` to an operator."""
+
+    id: str
+    parents: tuple[str, ...]
+    operator: str
+    reason: str
+    fate: str
+    why: str
+    roles: list[str]
+    cost_unit: str
+    search: Standing | None
+    held_out: Comparison | None
+    shown: frozenset[str]
+    rollouts: list[Rollout]
+    source: str
+
+
+class Review:
+    def __init__(self, run: Run) -> None:
+        self.id, self.journal, self.settings = run.id, run.journal, run.settings
+        self.agent = Path(self.settings.agent).absolute()
+        self.latest = self.journal.outcome()
+        self.finished = bool(self.latest and self.latest.ended)
+        self.cost_unit = self.latest.cost_unit if self.latest else "usd"
+        self._read: dict[str, list[Rollout]] = {}
+        self._run = run
+        weakref.finalize(self, run.journal.close)
+
+    @property
+    def outcome(self) -> Outcome:
+        if not self.latest:
+            raise BadInput(f"Run {self.id} has not scored its seed yet. Continue it with `nooa-opt evolve --resume`.")
+        return self.latest
+
+    @property
+    def spent_usd(self) -> float:
+        return sum(usd for _, _, _, usd, _ in self.journal.spending()) + self.journal.held_usd()
+
+    @cached_property
+    def mark(self) -> tuple[object, ...]:
+        """Differs between two readings of a run if it has moved on."""
+        return self.latest, len(self.steps), self.journal.spending()
+
+    def overview(self) -> Overview:
+        outcome, settings = self.latest, self.settings
+        verdict = self.outcome.verdict if self.finished else "running" if self._run.live else "stopped"
+        figures = (outcome.best.id, outcome.seed.score, outcome.best.score) if outcome else (None, None, None)
+        return Overview(self.id, settings.agent, settings.suite, verdict, *figures, self.spent_usd)
+
+    def candidate(self, name: str = "best") -> Candidate:
+        """By its id, or as `seed`, `best` or another of the run's picks."""
+        roles = {"seed": SEED} | (picks(self.latest) if self.latest else {"best": SEED})
+        found = self.journal.candidate(roles.get(name.replace("-", "_"), name))
+        if not found:
+            raise BadInput(f"Run {self.id} has no candidate {name!r}. Give {', '.join(roles)} or an id from `log`.")
+        return found
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Every proposal, oldest first."""
+        events: list[Candidate | Decision | Rejection] = self.journal.events(Candidate, Decision, Rejection, brief=True)
+        decisions = {event.candidate: event for event in events if isinstance(event, Decision)}
+        return [
+            _step(event, decisions.get(event.id))
+            if isinstance(event, Candidate)
+            else Step(None, (event.parent,), event.operator, "", "rejected", event.why)
+            for event in events
+            if not isinstance(event, Decision)
+        ]
+
+    @cached_property
+    def lineage(self) -> dict[str, Step]:
+        return {step.id: step for step in self.steps if step.id}
+
+    def steps_between(self, before: str, after: str) -> list[Step]:
+        """The rewrites that `after` holds and `before` lacks, oldest first."""
+        added = self._ancestry(after) - self._ancestry(before) - {SEED}
+        return [step for name, step in self.lineage.items() if name in added]
+
+    def profile(self, candidate: Candidate) -> Profile:
+        return Profile(
+            **vars(self.lineage[candidate.id]),
+            roles=roles(self.latest, candidate.id) if self.latest else [],
+            cost_unit=self.cost_unit,
+            search=self.standing(candidate),
+            held_out=self.held_out(candidate.id),
+            shown=candidate.shown,
+            rollouts=self.rollouts(candidate.id),
+            source=candidate.source,
+        )
+
+    def standing(self, candidate: Candidate) -> Standing | None:
+        """Its search figures: the front's, which are on a common set of tasks, or else on those that it met."""
+        published = (self.latest.seed, self.latest.best, *self.latest.front) if self.latest else ()
+        if found := next((one for one in published if one.id == candidate.id), None):
+            return found
+        rollouts = list(by_task(self._searched(candidate, candidate.shown)).values())
+        return stats.standing(candidate.id, rollouts) if rollouts else None
+
+    def held_out(self, candidate: str) -> Comparison | None:
+        return held_out(self.latest, candidate) if self.latest else None
+
+    def evidence(self, before: Candidate, after: Candidate) -> list[Evidence]:
+        """The held-out evidence, if there is any, and then the search's."""
+        sealed = ([one for one in self.rollouts(side.id) if one.test] for side in (before, after))
+        tested = weigh(next(sealed), next(sealed), "held-out", self.cost_unit)
+        if tested and before.id == SEED and (test := self.held_out(after.id)):
+            # The verdict's own intervals, so that no two views disagree.
+            tested = replace(tested, interval=test.interval, cost_interval=test.cost_interval)
+        shown = before.shown | after.shown
+        searched = weigh(self._searched(before, shown), self._searched(after, shown), "search", self.cost_unit)
+        return [found for found in (tested, searched) if found]
+
+    def rollouts(self, candidate: str) -> list[Rollout]:
+        if candidate not in self._read:
+            self._read[candidate] = self.journal.rollouts(candidate)
+        return self._read[candidate]
+
+    def traces(self, candidate: str, task: str) -> list[tuple[Rollout, Trace]]:
+        """One for each time that the candidate tried the task."""
+        rollouts = self.rollouts(candidate)
+        if found := [(one, self.journal.trace(one)) for one in rollouts if one.task == task]:
+            return found
+        near = difflib.get_close_matches(task, {one.task for one in rollouts}, 1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"`nooa-opt show {candidate}` lists its tasks."
+        raise BadInput(f"{candidate} was not run on a task {task!r}. {hint}")
+
+    def _searched(self, candidate: Candidate, shown: frozenset[str]) -> list[Rollout]:
+        return [one for one in self.rollouts(candidate.id) if not one.test and one.task not in shown]
+
+    def _ancestry(self, name: str) -> set[str]:
+        found = {name}
+        for other, step in reversed(self.lineage.items()):  # a child always comes after its parents
+            if other in found:
+                found.update(step.parents)
+        return found
+
+
+def picks(outcome: Outcome) -> dict[str, str]:
+    return {"best": outcome.best.id} | outcome.picks
+
+
+def roles(outcome: Outcome, candidate: str) -> list[str]:
+    return [role for role, name in ({"seed": SEED} | picks(outcome)).items() if name == candidate]
+
+
+def held_out(outcome: Outcome, candidate: str) -> Comparison | None:
+    return next((test for test in outcome.tests if test.pick.id == candidate), None)
+
+
+def supported(outcome: Outcome, candidate: str) -> bool:
+    test = held_out(outcome, candidate)
+    return bool(test and test.verdict in SUPPORTING)
+
+
+def verdict_sentence(outcome: Outcome) -> str:
+    return outcome.summary if outcome.ended else "The run is unfinished: no candidate has met the held-out test yet."
+
+
+def _step(candidate: Candidate, decision: Decision | None) -> Step:
+    step = Step(candidate.id, candidate.parents, candidate.operator, candidate.reason, "undecided")
+    if candidate.id == SEED:
+        return replace(step, fate="seed")
+    return replace(step, fate="kept" if decision.accepted else "dropped", why=decision.why) if decision else step

@@ -1,0 +1,117 @@
+"""Terminal views of a run as a whole. Markup is off and all text passes `printable`, so text stays text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from nooa_opt.records import SEED, Outcome, Standing
+from nooa_opt.report import review, words
+from nooa_opt.report.review import Overview, Step
+
+VERDICT_STYLES = {"improved": "green", "cheaper": "green", "worse": "red"}
+FATE_STYLES = {"kept": "green", "rejected": "dim", "undecided": "yellow"}
+UNWRAPPED_WIDTH = 400
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False, force_jupyter=False)
+    if not made.is_terminal:
+        made.width = UNWRAPPED_WIDTH
+    return made
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(words.printable(content), style)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    made = Table(*columns, box=None, pad_edge=False, header_style="dim", show_header=any(headings))
+    for row in rows:
+        made.add_row(*map(text, row))
+    return made
+
+
+def front_table(outcome: Outcome, members: Iterable[Standing]) -> Table:
+    def row(one: Standing) -> list[str]:
+        test = review.held_out(outcome, one.id)
+        figures = [words.score(one), words.cost(one, outcome.cost_unit), f"{one.seconds:.2f} s", str(one.tasks)]
+        tested = [test.verdict if test else ""] if outcome.tests else []
+        return [one.id, *figures, *tested, ", ".join(review.roles(outcome, one.id))]
+
+    headings = ["", "search score (95%)", "cost a task", "time", "tasks", *(["held-out"] if outcome.tests else []), ""]
+    return table(headings, map(row, members))
+
+
+def front_view(outcome: Outcome) -> Group:
+    """The verdict, the held-out figures and the front, beside the seed and any pick that has left it."""
+    members = {one.id: one for one in (outcome.seed, *outcome.front, outcome.best)}
+    beside = [name for name in members if all(one.id != name for one in outcome.front)]
+    title = f"The front of run {outcome.run}" + (f", beside {' and '.join(beside)}" if beside else "")
+    style = "bold " + VERDICT_STYLES.get(outcome.verdict, "")
+    return Group(
+        text(review.verdict_sentence(outcome), style),
+        *_held_out_table(outcome),
+        "",
+        text(title, "bold"),
+        front_table(outcome, members.values()),
+    )
+
+
+def ending(outcome: Outcome) -> Group:
+    spend = f"Spent {words.dollars(outcome.spent_usd)} on {words.counted(outcome.rollouts, 'rollout')}."
+    why = text(f"{spend} The search ended: {outcome.ended.rstrip('.')}.")
+    return Group("", front_view(outcome), "", why, "", text("Next", "bold"), table(["", ""], _next_steps(outcome)))
+
+
+def runs_table(overviews: Iterable[Overview]) -> Table:
+    def row(one: Overview) -> list[str]:
+        scores = f"{one.seed_score:.1%} -> {one.best_score:.1%}" if one.best else ""
+        return [one.run, one.agent, one.suite, one.verdict, one.best or "", scores, words.dollars(one.spent_usd)]
+
+    return table(["run", "agent", "suite", "verdict", "best", "search score", "spent"], map(row, overviews))
+
+
+def log_lines(steps: Iterable[Step], outcome: Outcome | None) -> Text:
+    lines = Text()
+    for step in steps:
+        marks = review.roles(outcome, step.id) if outcome and step.id and step.id != SEED else []
+        head = f"{step.id or '-':<5} {step.fate:<9} {step.origin}{''.join(f' [{mark}]' for mark in marks)}".rstrip()
+        lines.append(words.printable(f"{head}: {words.one_line(step.why)}" if step.why else head), _style(step))
+        lines.append(f"\n{'':16}{words.one_line(step.reason)}\n" if step.reason else "\n", "dim")
+    lines.rstrip()
+    return lines
+
+
+def _style(step: Step) -> str:
+    return FATE_STYLES.get(step.fate, "")
+
+
+def _held_out_table(outcome: Outcome) -> Iterator[RenderableType]:
+    if not outcome.tests:
+        return
+    seed, unit = outcome.tests[0].seed, outcome.cost_unit
+    rows = [[seed.id, f"{seed.score:.1%}", "", words.cost(seed, unit), ""]]
+    for test in outcome.tests:
+        gain, ratio = words.points(test.gain, test.interval), words.times(test.cost_ratio, test.cost_interval)
+        rows.append([test.pick.id, f"{test.pick.score:.1%}", gain, words.cost(test.pick, unit), ratio])
+    yield ""
+    yield text(f"On {words.counted(seed.tasks, 'held-out task')}", "bold")
+    yield table(["", "score", "change (95%)", "cost a task", "ratio (95%)"], rows)
+
+
+def _next_steps(outcome: Outcome) -> Iterator[tuple[str, str]]:
+    changed = [name for name in dict.fromkeys(review.picks(outcome).values()) if name != SEED]
+    if outcome.best.id != SEED:
+        yield "nooa-opt diff", f"read what {outcome.best.id} changes, and why"
+    else:
+        yield "nooa-opt log", "see what was tried"
+    yield "nooa-opt report", "write the whole run as one HTML page"
+    for name in changed:
+        command = "nooa-opt apply" + ("" if name == outcome.best.id else f" {name}")
+        if review.supported(outcome, name):
+            yield command, f"write {name} into your agent's file"
+        elif name == outcome.best.id and outcome.verdict != "worse":
+            yield f"{command} --force", f"take {name} without held-out support"

@@ -1,0 +1,93 @@
+"""The gate for CI: an agent's results on each task, kept in a file, and today's results against them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from nooa_opt import stats
+from nooa_opt.errors import BadInput
+from nooa_opt.records import Rollout
+from nooa_opt.report import words
+from nooa_opt.report.evidence import Evidence, weigh
+from nooa_opt.settings import Settings
+from nooa_opt.ship.files import first_fault, read_text, write_whole
+
+# The options that choose and score the tasks. Those that spend or grant rights never come from a baseline.
+REMEMBERED = ("suite", "entry", "expected", "scorer", "rubric", "data_dir", "holdout", "seed")
+
+
+@dataclass(frozen=True)
+class Measured:
+    score: Annotated[float, Field(ge=0, le=1)]
+    cost_usd: Annotated[float, Field(ge=0)]
+    tokens: Annotated[int, Field(ge=0)]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    format: Literal[1]
+    options: dict[str, Any]
+    split: Literal["all", "search", "test"]
+    limit: int | None
+    tasks: dict[str, Measured]
+
+    def remembered(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in REMEMBERED}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`failures` names what is significantly worse. There is no evidence when the baseline was just written."""
+
+    passed: bool
+    failures: tuple[Literal["score", "cost"], ...]
+    baseline: str
+    evidence: Evidence | None
+    notes: tuple[str, ...]
+
+
+def default_path(agent: str) -> Path:
+    return Path(agent).with_suffix(".baseline.json")
+
+
+def read(path: Path) -> Baseline:
+    if not path.exists():
+        raise BadInput(f"There is no baseline at {path}. Write one with `nooa-opt check --update`, and commit it.")
+    try:
+        return TypeAdapter(Baseline).validate_json(read_text(path).removeprefix("\ufeff"))
+    except ValidationError as error:
+        raise BadInput(
+            f"{path} is not a baseline: {first_fault(error)}. Delete it, and write it again with --update."
+        ) from error
+
+
+def write(
+    path: Path, settings: Settings, split: Literal["all", "search", "test"], limit: int | None, now: Sequence[Rollout]
+) -> Check:
+    options = {name: getattr(settings, name) for name in REMEMBERED if getattr(settings, name) is not None}
+    tasks = {one.task: Measured(one.score, one.cost_usd, one.tokens) for one in sorted(now, key=lambda one: one.task)}
+    baseline = Baseline(1, options, split, limit, tasks)
+    write_whole(path, TypeAdapter(Baseline).dump_json(baseline, indent=1).decode() + "\n")
+    notes = [f"It scores {words.score(stats.standing('now', now))} on {words.counted(len(now), 'task')}."]
+    if stats.paired_interval([-one.score for one in now])[1] >= 0:
+        notes.append("On so few solved tasks, even a score of 0 would pass. Add tasks.")
+    return Check(True, (), str(path), None, tuple(notes))
+
+
+def compare(path: Path, baseline: Baseline, now: Sequence[Rollout], cost_tolerance: float) -> Check:
+    before = [Rollout("baseline", task, 0, **vars(measured)) for task, measured in baseline.tasks.items()]
+    unit = "usd" if any(one.cost_usd for one in (*before, *now)) else "tokens"
+    evidence = weigh(before, now, "baseline", unit)
+    if not evidence:
+        raise BadInput(f"The suite has none of the tasks in {path}. Write the baseline again with --update.")
+    failures: list[Literal["score", "cost"]] = []
+    if evidence.interval[1] < 0:
+        failures.append("score")
+    if evidence.was_free or evidence.cost_interval[0] > 1 + cost_tolerance:
+        failures.append("cost")
+    new, gone = len(now) - evidence.after.tasks, len(before) - evidence.after.tasks
+    notes = [f"Not compared: {words.counted(new, 'new task')}, and {gone} now gone. --update renews the baseline."]
+    return Check(not failures, tuple(failures), str(path), evidence, tuple(notes) if new or gone else ())

@@ -1,0 +1,83 @@
+"""Reads the user's files, and writes them whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from nooa_opt.errors import BadInput
+
+
+def require_writable(path: Path, *, sparing: Iterable[str | Path] = ()) -> None:
+    """Refuse now what `write_whole` would refuse after the money is spent, and any file to be spared."""
+    if path.is_dir():
+        raise BadInput(f"Cannot write {path}: it is a folder.")
+    if path.exists() and any(Path(spared).exists() and path.samefile(spared) for spared in sparing):
+        raise BadInput(f"Will not overwrite {path}, which this command reads. Name another file.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise BadInput(f"Cannot write {path}: it is read-only.")
+    if _is_stream(path):
+        return
+    try:
+        draft = _draft_for(path.resolve())
+        draft.touch()
+        draft.unlink()
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def require_new(path: Path, force: bool) -> None:
+    if path.is_file() and not force:
+        raise BadInput(f"{path} exists already. Name another file, or add --force to replace it.")
+
+
+def write_whole(path: Path, content: str) -> None:
+    """Replace the file in one step, keeping its mode, its line ends and any link that leads to it."""
+    if _is_stream(path):
+        path.write_bytes(content.encode())
+        return
+    target = path.resolve()
+    draft = _draft_for(target)
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        return path.read_bytes().decode()
+
+
+def first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or a pipe, such as /dev/null, which must be written to and never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _draft_for(target: Path) -> Path:
+    return target.with_name(f".nooa-opt-{secrets.token_hex(4)}.tmp")
