@@ -1,0 +1,52 @@
+"""Terminal tasks in Harbor's folder format: ten small ones of our own, or those of a folder."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+import tomllib
+from pathlib import Path
+
+from nooa_tasks.builtin.harbor.folders import TaskFolder
+from nooa_tasks.builtin.harbor.terminal import Terminal, grade
+from nooa_tasks.inputs import Hosted
+from nooa_tasks.suite import Suite, SuiteError, Task
+
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def recognises(folder: Path) -> bool:
+    return bool(_task_paths(folder))
+
+
+def load(data_dir: Path | None = None) -> Suite:
+    root = (data_dir or our_own()).resolve()
+    folders = {path.relative_to(root).as_posix(): TaskFolder.read(path) for path in _task_paths(root)}
+    if not folders:
+        raise SuiteError(f"{data_dir} holds no Harbor tasks. A task is a folder with task.toml and instruction.md.")
+    tasks = [
+        Task(root.name if name == "." else name, {"instruction": f.instruction, "terminal": Hosted(Terminal, f)})
+        for name, f in folders.items()
+    ]
+    name, private = str(data_dir or "harbor"), (str(root), str(BUNDLED))
+    return Suite(name, tasks, grade, needs_strong_model=True, private_paths=private, scores_unfinished=True)
+
+
+@functools.cache
+def our_own() -> Path:
+    """Our tasks as Harbor folders. They are packaged as TOML, since they hold code that is broken on purpose."""
+    root = Path(tempfile.mkdtemp(prefix="nooa-opt-harbor-"))
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    shared = {"task.toml": "", "tests/test.sh": (BUNDLED / "test.sh").read_text(encoding="utf-8")}
+    for bundle in BUNDLED.glob("*.toml"):
+        for name, text in (shared | tomllib.loads(bundle.read_text(encoding="utf-8"))).items():
+            file = root / bundle.stem / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
+    return root
+
+
+def _task_paths(folder: Path) -> list[Path]:
+    """The folder itself, its children, or their children, as in Harbor's download cache."""
+    found = (sorted(file.parent for file in folder.glob("*/" * depth + "task.toml")) for depth in range(3))
+    return next(filter(None, found), [])
