@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ class Part:
 
     node: Any
     trees: tuple[ast.stmt, ...]
+    inner: "Block | None" = None  # its body, once that holds statements from more than one file
 
     @property
     def tree(self) -> ast.stmt:
@@ -39,13 +41,23 @@ class Part:
 
     def block(self) -> "Block":
         """The statements of a compound statement's first suite."""
+        if self.inner is not None:
+            return dict(self.inner)
         suite = self.node.body
         lines = suite.body if isinstance(suite, cst.IndentedBlock) else [cst.SimpleStatementLine(suite.body)]
         return _block(lines, getattr(self.tree, "body", ()))
 
     def with_block(self, block: "Block") -> "Part":
         suite = self.node.body if isinstance(self.node.body, cst.IndentedBlock) else cst.IndentedBlock([])
-        return self.changed(body=suite.with_changes(body=[part.node for part in block.values()]))
+        node = self.node.with_changes(body=suite.with_changes(body=[part.node for part in block.values()]))
+        tree: Any = copy(self.tree)
+        tree.body = [inner for part in block.values() for inner in part.trees]
+        return Part(node, (tree,), dict(block))
+
+    def with_decorators_of(self, other: "Part") -> "Part":
+        tree: Any = copy(self.tree)
+        tree.decorator_list = getattr(other.tree, "decorator_list", [])
+        return replace(self, node=self.node.with_changes(decorators=other.node.decorators), trees=(tree,))
 
     def changed(self, **fields: Any) -> "Part":
         return replace(self, node=self.node.with_changes(**fields))

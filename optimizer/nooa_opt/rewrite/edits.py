@@ -1,40 +1,142 @@
-"""Merges changed definitions into a file by qualified name. Everything else keeps its bytes."""
+"""Merges a reply's definitions into a file by qualified name. Everything else keeps its bytes."""
 
-import re
-from collections.abc import Sequence
+import ast
 from typing import Any
 
 import libcst as cst
 
-_FENCED = re.compile(r"^(`{3,})(?:python|py)?\n(.*?)^\1$", re.S | re.M)
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.blocks import Block, File, Part, code_for
+from nooa_opt.rewrite.fitting import fitted, gist, in_working_order, placed
+from nooa_opt.rewrite.imports import with_import, with_tidy_imports
+from nooa_opt.rewrite.placeholders import EditError, abridged, completed, is_filler
+from nooa_opt.rewrite.replies import parsable, read_reply
+from nooa_opt.rewrite.snippets import addressed, read_snippet
 
-
-class EditError(ValueError):
-    """A reply holds no edit that can be applied. The message goes back to the reflector."""
+__all__ = ["EditError", "apply_reply"]
 
 
 def apply_reply(source: str, reply: str) -> tuple[str, str]:
     """The file after the edit in a reflector's reply, and the reason that the reply gives."""
-    blocks = _FENCED.findall(reply)
-    if not blocks:
-        raise EditError("The reply holds no complete fenced block of Python.")
+    reading = read_reply(reply)
+    editor = _Editor(source)
     try:
-        edit = cst.parse_module(blocks[-1][1])
-    except cst.ParserSyntaxError as error:
-        raise EditError(f"The code does not parse: {error}") from error
-    module = cst.parse_module(source)
-    return module.with_changes(body=_merge(module.body, edit.body)).code, _FENCED.sub("", reply).strip()
+        for block in reading.blocks:
+            if code := parsable(block, source):
+                editor.apply(code)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, RecursionError) as error:
+        raise EditError(f"The code does not fit into the file: {error}") from error
+    if editor.faults:
+        raise EditError(" ".join(editor.faults.values()))
+    if editor.file.source == source:
+        raise EditError("The reply changes no definition. Give each changed one whole, from its `def` or `class` line.")
+    return with_tidy_imports(source, editor.file.source), reading.reason
 
 
-def _name(node: Any) -> str:
-    return node.name.value if isinstance(node, cst.FunctionDef | cst.ClassDef) else cst.Module([node]).code.strip()
+class _Editor:
+    """Applies a reply's blocks in turn. A later block wins, unless it only quotes the original."""
+
+    def __init__(self, source: str) -> None:
+        self.file, self.original = File(source), read.outline(source)
+        self.faults: dict[str, str] = {}  # by symbol, as a later block may yet give that symbol properly
+
+    def apply(self, code: str) -> None:
+        for parts in read_snippet(self.file, code):
+            block = self.merged(self.file.block, parts, "")
+            self.file = File(self.file.write(in_working_order(block, self.file.block)))
+
+    def merged(self, old: Block, parts: list[Part], prefix: str) -> Block:
+        block, depth = dict(old), prefix.count(".")
+        new = addressed(old, [part for part in parts if not is_filler(part.tree)])
+        for name, part in new.items():
+            if isinstance(part.tree, read.Import) and not depth:
+                block = with_import(block, part)
+            elif isinstance(part.tree, ast.Delete) and name not in old:
+                for target in part.tree.targets:
+                    block = self.without(block, ast.unparse(target).removeprefix("self."), prefix)
+            elif (result := self.replacement(old.get(name), part, prefix + name)) is None:
+                continue
+            elif name in block:
+                block[name] = result
+            else:
+                block = placed(block, name, result, list(new), depth)
+        return block
+
+    def replacement(self, old: Part | None, new: Part, name: str) -> Part | None:
+        if old and isinstance(old.tree, ast.ClassDef) and isinstance(new.tree, ast.ClassDef):
+            return self.merged_class(old, new, name)
+        if name in self.original and gist(*new.trees) == gist(*self.original[name].nodes):
+            return old
+        try:
+            _refuse_buried_methods(new.tree, name)
+            new = completed(name, old, new)
+        except EditError as error:
+            self.faults[name] = str(error)
+            return old
+        self.faults.pop(name, None)
+        return fitted(old, new, name.count("."), self.file.module)
+
+    def merged_class(self, old: Part, new: Part, name: str) -> Part:
+        if name in self.original and gist(new.tree) == gist(self.original[name].node):
+            return old
+        before, given = old.block(), new.block()
+        block = self.merged(before, list(given.values()), f"{name}.")
+        if read.is_record(old.tree) and _lists_every_field(new):
+            block = {key: block[key] for key in (read.DOCSTRING, *given) if key in block}
+        same = [part.node for part in block.values()] == [part.node for part in before.values()]
+        return (old if same else old.with_block(block)).changed(**_heading(old.node, new.node))
+
+    def without(self, block: Block, name: str, prefix: str) -> Block:
+        owner, _, member = name.partition(".")
+        if member and owner in block and block[owner].is_open_class:
+            return block | {owner: block[owner].with_block(self.without(block[owner].block(), member, f"{owner}."))}
+        kept = {key: part for key, part in block.items() if key.partition("#")[0] != name}
+        if len(kept) < len(block):
+            return kept
+        owners = [key for key, part in block.items() if part.is_open_class and name in part.block()]
+        if len(owners) == 1:
+            return self.without(block, f"{owners[0]}.{name}", prefix)
+        if prefix.endswith(f"{owner}.") and member:
+            return self.without(block, member, prefix)
+        self.faults[prefix + name] = f"`del {name}` names no one definition of the file."
+        return block
 
 
-def _merge(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
-    merged = {_name(node): node for node in old}
-    for node in new:
-        before = merged.get(_name(node))
-        if isinstance(before, cst.ClassDef):
-            node = node.with_deep_changes(node.body, body=_merge(before.body.body, node.body.body))
-        merged[_name(node)] = node
-    return list(merged.values())
+def _lists_every_field(new: Part) -> bool:
+    """A class of fields that is written out replaces the old one, since the order of fields matters to a model."""
+    given = [part.tree for name, part in new.block().items() if name != read.DOCSTRING]
+    return bool(given) and all(isinstance(tree, read.Assignment) for tree in given) and not abridged(new)
+
+
+def _heading(old: cst.ClassDef, new: cst.ClassDef) -> dict[str, Any]:
+    """The class line's new parts. Replies shorten that line, so what they leave out of it, such as `llm=`, stays."""
+
+    def texts(nodes: Any) -> list[str]:
+        return [read.dump(read.parse(f"f({code_for(node)})")) for node in nodes]
+
+    fields: dict[str, Any] = {}
+    bases = [base for base in new.bases if not isinstance(base.value, cst.Ellipsis)]
+    if not set(texts(bases)) <= set(texts(old.bases)):
+        fields["bases"] = bases
+    if not set(texts(new.keywords)) <= set(texts(old.keywords)):
+        fields["keywords"] = list({code_for(x.keyword or x.value): x for x in (*old.keywords, *new.keywords)}.values())
+    if fields:
+        fields = {"bases": old.bases, "keywords": old.keywords} | fields
+        fields = {
+            key: [x.with_changes(comma=cst.MaybeSentinel.DEFAULT) for x in nodes] for key, nodes in fields.items()
+        }
+        fields |= {"lpar": cst.MaybeSentinel.DEFAULT, "rpar": cst.MaybeSentinel.DEFAULT}
+    if new.decorators and list(map(code_for, new.decorators)) != list(map(code_for, old.decorators)):
+        fields["decorators"] = new.decorators
+    return fields
+
+
+def _refuse_buried_methods(node: ast.stmt, name: str) -> None:
+    """A method that is indented too far parses as a local function of the one above it, and would never run."""
+    for inner in node.body if isinstance(node, read.Function) else ():
+        if isinstance(inner, read.Function) and read.is_method(inner) and not _mentions(node, inner.name):
+            raise EditError(f"The method {inner.name} is indented into {name}. Put it directly under its class.")
+
+
+def _mentions(node: ast.stmt, variable: str) -> bool:
+    return any(isinstance(part, ast.Name) and part.id == variable for part in ast.walk(node))

@@ -1,15 +1,22 @@
 """The free checks that a proposal passes before any rollout is paid for."""
 
-import ast
+import hashlib
 from collections.abc import Sequence
 
-from pyflakes.checker import Checker
-from pyflakes.messages import UndefinedName
-
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.contract import broken_contract
+from nooa_opt.rewrite.flaws import flaws
+from nooa_opt.rewrite.hardcoding import Memorised
+from nooa_opt.rewrite.scope import Scope
 from nooa_tasks import Signature, Task
+
+DUPLICATE = "This file has been tried already."
+_MOST_FLAWS = 5
 
 
 class Gates:
+    """`tasks` are the search tasks. An objection may quote one, and goes to the reflector, so give no test task."""
+
     def __init__(
         self,
         seed: str,
@@ -20,24 +27,35 @@ class Gates:
         only: Sequence[str] = (),
         freeze: Sequence[str] = (),
     ) -> None:
-        self.entry = entry
-        self._seen = {ast.dump(ast.parse(seed))}
+        self.seed, self.entry, self.models = seed, entry, models
+        self.scope = Scope(seed, only, freeze)
+        self._memorised = Memorised(tasks, entry.returns)
+        self._excused = set(flaws(seed, models))
+        self._seen = {_fingerprint(seed)}
 
     def remember(self, source: str) -> None:
         """Count `source` as tried, so that it is a duplicate from now on."""
-        self._seen.add(ast.dump(ast.parse(source)))
+        self._seen.add(_fingerprint(source))
 
     def objection(self, source: str, parent: str) -> str | None:
         """Why `source`, a rewrite of `parent`, may not run; None if it may."""
-        try:
-            tree = ast.parse(source)
-        except SyntaxError as error:
-            return f"Line {error.lineno} does not parse: {error.msg}."
-        if ast.dump(tree) in self._seen:
-            return "This file has been tried already."
-        for message in Checker(tree).messages:
-            if isinstance(message, UndefinedName):
-                return f"Line {message.lineno}: {message.message % message.message_args}."
-        if not any(getattr(node, "name", "") == self.entry.method for node in ast.walk(tree)):
-            return f"The entry method {self.entry.name} is gone."
-        return None
+        if error := read.syntax_error(source, whole_file=True):
+            line = "".join(source.split("\n")[(error.lineno or 0) - 1 : error.lineno or 0]).strip()
+            return f"The file does not parse: {error.msg}, at `{line}`."
+        if _fingerprint(source) in self._seen:
+            return DUPLICATE
+        new_flaws = [flaw for flaw in dict.fromkeys(flaws(source, self.models)) if flaw not in self._excused]
+        return (
+            broken_contract(self.seed, source, self.entry)
+            or " ".join(new_flaws[:_MOST_FLAWS])
+            or self.scope.objection(source)
+            or self._memorised.objection(source, [self.seed, parent])
+        )
+
+
+def _fingerprint(source: str) -> bytes:
+    """The same for files that differ only in layout, comments or the order of imported names."""
+    body = read.parse(source).body
+    imports = sorted(read.name_of(x) + read.dump(name) for x in body if isinstance(x, read.Import) for name in x.names)
+    rest = read.dump(*(node for node in body if not isinstance(node, read.Import)))
+    return hashlib.sha256("".join([*imports, rest]).encode(errors="backslashreplace")).digest()

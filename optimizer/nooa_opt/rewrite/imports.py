@@ -1,8 +1,11 @@
 """Adds imports to a file, and finds the names that still lack one."""
 
 import ast
+import re
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import libcst as cst
 from pyflakes.checker import Checker
@@ -31,15 +34,17 @@ HOMES = {name: module for module, names in _EXPORTS.items() for name in names.sp
 _MODULES = {"asyncio", "collections", "difflib", "functools", "heapq", "itertools", "json", "math", "re", "statistics"}
 
 
+@lru_cache(maxsize=32)
 def undefined_names(source: str) -> dict[str, int]:
     """Each name that is used but not defined, with a line that uses it."""
-    messages = Checker(ast.parse(source.removeprefix(read.BOM))).messages  # pyflakes writes on the tree
+    with warnings.catch_warnings(action="ignore"):
+        messages = Checker(ast.parse(source.removeprefix(read.BOM))).messages  # pyflakes writes on the tree
     return {x.message_args[0]: x.lineno for x in messages if isinstance(x, UndefinedName | UndefinedLocal)}
 
 
-def with_missing_imports(source: str) -> str:
+def with_missing_imports(source: str, but: Collection[str] = ()) -> str:
     """The file with imports for the well-known names that it lacks, which saves paying a model to add them."""
-    missing = sorted(name for name in undefined_names(source) if name in HOMES or name in _MODULES)
+    missing = sorted(undefined_names(source).keys() & {*HOMES, *_MODULES} - {*but})
     if not missing:
         return source
     file = File(source)
@@ -48,6 +53,26 @@ def with_missing_imports(source: str) -> str:
         block = with_import(
             block, statement(f"from {HOMES[name]} import {name}" if name in HOMES else f"import {name}")
         )
+    return file.write(block)
+
+
+def with_tidy_imports(before: str, after: str) -> str:
+    """`after` with the imports that it lacks, and without the runtime's names that it stopped using.
+
+    Other imports stay, as a cell may use what the file does not.
+    """
+    after = with_missing_imports(after)
+    idle = read.names_in(read.parse(before)) & HOMES.keys()
+    idle = {name for name in idle if HOMES[name].startswith("nooa") and len(re.findall(rf"\b{name}\b", after)) == 1}
+    if not idle:
+        return after
+    file, block = File(after), {}
+    for name, part in file.block.items():
+        kept = [alias for alias in aliases(part) if alias not in idle]
+        if not name.startswith("from nooa") or kept == aliases(part):
+            block[name] = part
+        elif kept:
+            block[name] = with_aliases(part, kept)
     return file.write(block)
 
 

@@ -4,10 +4,13 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
+import libcst as cst
+
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.blocks import Block, File, Part, code_for, inserted
-from nooa_opt.rewrite.imports import aliases, undefined_names, with_aliases
+from nooa_opt.rewrite.imports import aliases, undefined_names, with_aliases, with_missing_imports
 from nooa_opt.rewrite.members import missing_members
+from nooa_opt.rewrite.prose import blended
 
 
 class MergeConflict(ValueError):
@@ -18,13 +21,17 @@ class MergeConflict(ValueError):
         super().__init__(f"Both sides changed {', '.join(self.symbols)}.")
 
 
-def merge(base: str, ours: str, theirs: str) -> str:
-    """`ours` with the changes that `theirs` made to `base`. It keeps our line ends and our order of symbols."""
+def merge(base: str, ours: str, theirs: str, *, blend: bool = False) -> str:
+    """`ours` with the changes that `theirs` made to `base`. It keeps our line ends and our order of symbols.
+
+    With `blend`, a function's decorators, docstring and code merge apart, and a docstring line by line. That makes
+    text which neither side wrote, so it suits a candidate that will be scored, but not a user's own file.
+    """
     if base in (ours, theirs) or ours == theirs:
         return theirs if ours == base else ours
     file = File(ours)
     old, other = file.adopt(base), file.adopt(theirs)
-    merger = _Merger()
+    merger = _Merger(file.module, blend)
     block = merger.block(old.block, file.block, other.block, "")
     margins = {
         side: merger.comments([old.module, file.module, other.module], side, f"the file's {side} comments")
@@ -33,8 +40,11 @@ def merge(base: str, ours: str, theirs: str) -> str:
     if merger.conflicts:
         raise MergeConflict(merger.conflicts)
     merged = file.write(block, **margins)
-    if lost := _dangling(merged) - _dangling(ours) - _dangling(theirs):
-        raise MergeConflict(sorted(lost))
+    if _dangling(merged):
+        excused = _dangling(ours) | _dangling(theirs)
+        merged = with_missing_imports(merged, but=excused)
+        if lost := _dangling(merged) - excused:
+            raise MergeConflict(sorted(lost))
     return merged
 
 
@@ -43,7 +53,8 @@ def _dangling(source: str) -> set[str]:
 
 
 class _Merger:
-    def __init__(self) -> None:
+    def __init__(self, module: cst.Module, blend: bool) -> None:
+        self.module, self.blend = module, blend
         self.conflicts: list[str] = []
 
     def block(self, base: Block, ours: Block, theirs: Block, prefix: str) -> Block:
@@ -70,8 +81,25 @@ class _Merger:
             dropped = set(aliases(base) if base else ()) - (set(aliases(ours)) & set(aliases(theirs)))
             names = [alias for alias in dict.fromkeys(aliases(ours) + aliases(theirs)) if alias not in dropped]
             return with_aliases(ours, names) if names else None
+        if self.blend and base and ours and theirs and (part := self.within(base, ours, theirs, name)):
+            return part
         self.conflicts.append(name.removesuffix(f".{read.DOCSTRING}"))
         return ours
+
+    def within(self, base: Part, ours: Part, theirs: Part, name: str) -> Part | None:
+        sides = base, ours, theirs
+        if all(read.is_docstring(part.tree) for part in sides):
+            indent = self.module.default_indent * name.count(".")
+            return blended(base, ours, theirs, indent, self.module.default_newline)
+        if not all(isinstance(part.tree, read.Function) for part in sides):
+            return None
+        docstrings = [part.block().get(read.DOCSTRING) for part in sides]
+        docstring = self.part(docstrings[0], docstrings[1], docstrings[2], f"{name}.{read.DOCSTRING}")
+        decorated = sides[self.side([read.dump(*getattr(part.tree, "decorator_list", ())) for part in sides], name)]
+        coded = sides[self.side([_signature_and_code(part.tree) for part in sides], name)]
+        code = {key: part for key, part in coded.block().items() if key != read.DOCSTRING}
+        merged = coded.with_block(({read.DOCSTRING: docstring} if docstring else {}) | code)
+        return merged.with_decorators_of(decorated)
 
     def members(self, base: Part, ours: Part, theirs: Part, name: str) -> Part:
         nodes = base.node, ours.node, theirs.node
@@ -100,6 +128,10 @@ class _Merger:
 def _content(part: Part | None) -> tuple[str, list[str]] | None:
     """What counts as a change: code and comments, but not what a formatter does."""
     return (part.meaning, read.comments(part.code)) if part else None
+
+
+def _signature_and_code(node: Any) -> str:
+    return type(node).__name__ + read.dump(node.args, node.returns, *read.code_of(node))
 
 
 def _after_preamble(block: Block, place: int, name: str, new: Part) -> int:

@@ -56,6 +56,20 @@ def parse(source: str) -> ast.Module:
         return ast.parse(source.removeprefix(BOM))
 
 
+def syntax_error(source: str, *, whole_file: bool = False) -> SyntaxError | None:
+    """A whole file is also compiled, which runs nothing, but finds more, such as `await` in a plain function."""
+    try:
+        tree = parse(source)
+        if whole_file:
+            with warnings.catch_warnings(action="ignore"):
+                compile(tree, "agent", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:  # a null byte, or nesting past the parser's limit
+        return SyntaxError(str(error) or "it is nested too deeply")
+    return None
+
+
 @lru_cache(maxsize=32)
 def outline(source: str) -> dict[str, Symbol]:
     """Every symbol by qualified name, in file order."""

@@ -51,3 +51,35 @@ def test_removing_a_method_that_the_other_side_now_calls_is_a_conflict():
 def test_a_formatter_and_new_line_ends_on_our_side_are_no_conflict():
     ours = edited(("LIMIT = 3", "LIMIT=3")).replace("\n", "\r\n")
     assert merge(AGENT, ours, edited(CONSTANT, DOCSTRING)) == edited(CONSTANT, DOCSTRING).replace("\n", "\r\n")
+
+
+def line(text):
+    return "billing: charges\n", f"billing: charges\n        {text}\n"
+
+
+def example(message):
+    return line(f">>> await self.route(message='{message}')\n        'billing'")
+
+
+@pytest.mark.parametrize("saved", SAVED_FORMS)
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (line("shipping: parcels"), DOCSTRING),
+        (line("shipping: parcels"), line("When in doubt, billing.")),
+        (example("one"), example("two")),
+        (DOCSTRING, ("PredictStrategy())", "PredictStrategy(), {'tone': 'brief'})")),
+    ],
+)
+def test_blending_joins_edits_inside_one_method(ours, theirs, saved):
+    sides = saved(AGENT), saved(edited(ours)), saved(edited(theirs))
+    assert merge(*sides, blend=True) == saved(edited(theirs, ours))
+    with pytest.raises(MergeConflict):
+        merge(*sides)
+
+
+def test_blending_adds_a_shared_line_once_and_refuses_two_wordings_of_one_line():
+    both = edited(line("b"), line("a"))
+    assert merge(AGENT, edited(line("a")), both, blend=True) == both
+    with pytest.raises(MergeConflict, match=r"Triage\.route"):
+        merge(AGENT, edited(DOCSTRING), edited(("Choose the team.", "Pick one.")), blend=True)

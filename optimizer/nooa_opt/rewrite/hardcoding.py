@@ -1,0 +1,223 @@
+"""Notices a rewrite that has learnt tasks by heart, as a lookup table, a match on inputs or a paste into prose.
+
+It compares a rewrite's new literals with the tasks. What many tasks share is general knowledge, and is allowed.
+"""
+
+import ast
+import re
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+from nooa.examples import split_examples
+from nooa_opt.rewrite import outline as read
+from nooa_tasks import Task
+
+RARE = 2  # what no more tasks than this share is particular to them
+TABLE = 3  # so many short matches are no coincidence
+PHRASE = 4  # words that make a match telling by itself
+PASTE, STRIDE = 50, 15  # characters of a long input that count as a paste, and the step between those tried
+
+_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "“”\u2018\u2019", " "))
+_LONGEST = 16  # words of an input that is looked for whole; a longer one is found as a paste
+_ADVICE = "State the general rule. A worked example is allowed only as a `>>>` call in its method's docstring."
+
+
+class Memorised:
+    def __init__(self, tasks: Sequence[Task], returns: dict[str, Any]) -> None:
+        self.tasks = tasks
+        self.labels = {_plain(value) for value in _leaves(returns)}
+
+    def objection(self, source: str, known: Iterable[str]) -> str | None:
+        """Why `source` special-cases tasks. Whatever one of the `known` files already holds is passed over."""
+        old = [_literals(text) for text in known]
+        prose, values, pairs = (found.difference(*(x[n] for x in old)) for n, found in enumerate(_literals(source)))
+        if not (prose or values or pairs):
+            return None
+        texts = prose | values
+        before = "\n".join(f" {text} " for found in old for text in found[0] | found[1])
+
+        def new(found: Iterable[str]) -> Iterator[str]:
+            return (text for text in found if f" {text} " not in before)
+
+        pieces = (piece for piece in _pieces(texts, values - self.labels) if piece not in before)
+        if found := _telling(new(_held(texts, self._inputs))) or next(filter(self._holders, pieces), None):
+            return f"It hard-codes the input of a task ({_shown(found.strip())}). {_ADVICE}"
+        if found := _telling(new(_held(texts, self._answers))) or self._keyed(pairs):
+            return f"It hard-codes the answer to a task ({_shown(found)}). {_ADVICE}"
+        return None
+
+    @cached_property
+    def _by_input(self) -> dict[str, Task]:
+        """Tasks with the same inputs count once."""
+        return {f" {_plain(list(task.inputs.values()))} ": task for task in self.tasks}
+
+    @cached_property
+    def _corpus(self) -> str:
+        return "\n".join(self._by_input)
+
+    @cached_property
+    def _inputs(self) -> set[str]:
+        whole = (text.strip() for text, task in self._by_input.items() if _is_one_text(task))
+        others = (task for task in self._by_input.values() if not _is_one_text(task))
+        parts = (part for task in others for part in {*map(_plain, _parts(task.inputs))})
+        return self._rare([*whole, *parts])
+
+    @cached_property
+    def _answers(self) -> set[str]:
+        """The answers that are particular to their tasks. Where answers mostly repeat, they are labels."""
+        answers = [_plain(task.expected) for task in self._by_input.values() if task.expected is not None]
+        labelled = len(set(answers)) <= 0.75 * len(answers)
+        return set() if labelled else self._rare(answers)
+
+    def _rare(self, texts: list[str]) -> set[str]:
+        most = min(RARE, max(1, len(self._by_input) - 1))
+        return {text for text, count in Counter(texts).items() if count <= most and len(text) > 2} - self.labels
+
+    def _keyed(self, pairs: set[str]) -> str | None:
+        """Code that leads from something particular to a task straight to that task's answer."""
+        found = []
+        for key, _, value in (pair.partition("\n") for pair in sorted(pairs)):
+            if len(key) > 1 and value in self._all_answers:
+                holders = self._holders(f" {key} ")
+                if holders and all(_plain(task.expected) == value for task in holders):
+                    found.append((key, value))
+        whole = [pair for pair in found if f" {pair[0]} " in self._by_input]
+        particular = [pair for pair in found if pair[1] in self._answers and _has_words(pair[0])]
+        hits = particular or (whole if len(whole) >= TABLE else [])
+        return f"{hits[0][0]} gives {hits[0][1]}" if hits else None
+
+    @cached_property
+    def _all_answers(self) -> set[str]:
+        return {_plain(task.expected) for task in self.tasks}
+
+    def _holders(self, text: str) -> list[Task]:
+        """The tasks whose inputs hold `text`, if it is rare; none if it is common."""
+        corpus, end = self._corpus, 0
+        if whole := self._by_input.get(text):
+            return [whole]
+        found: list[Task] = []
+        while (at := corpus.find(text, end)) >= 0:
+            if len(found) == RARE or len(found) + 1 == len(self._by_input) > 1:
+                return []
+            end = len(corpus) if (stop := corpus.find("\n", at)) < 0 else stop
+            found.append(self._by_input[corpus[corpus.rfind("\n", 0, at) + 1 : end]])
+        return found
+
+
+def _held(texts: set[str], wanted: set[str]) -> set[str]:
+    """The wanted texts that stand whole in these. A small number, or a plain word inside prose, proves nothing."""
+    found = {text for text in texts & wanted if _has_words(text) or _is_telling(text)}
+    for words in map(str.split, texts):
+        runs = (words[start : start + size] for start in range(len(words)) for size in range(1, _LONGEST + 1))
+        found |= set(filter(_is_telling, wanted.intersection(map(" ".join, runs))))
+    return found
+
+
+def _telling(matches: Iterable[str]) -> str | None:
+    found = sorted(matches, key=lambda text: (-len(text), text))
+    return next(iter(found) if len(found) >= TABLE else filter(_is_telling, found), None)
+
+
+def _pieces(texts: set[str], values: set[str]) -> Iterator[str]:
+    """What may be part of an input: a stretch of any long text, or a phrase that code could match on."""
+    windows = (text[at : at + PASTE] for text in sorted(texts) for at in range(0, len(text) - PASTE + 1, STRIDE))
+    yield from (window for window in windows if len(set(window)) > 3)
+    yield from (f" {text} " for text in sorted(values) if len(text) < PASTE and _is_telling(text) and _has_words(text))
+
+
+def _plain(value: Any) -> str:
+    """A value's words and numbers, so that case, punctuation and the kind of container make no difference."""
+    text = value if isinstance(value, str) else " ".join(map(str, _leaves(value)))
+    return " ".join(text.casefold().translate(_TO_SPACES).split())
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple | set):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """The texts, numbers and grids of an input."""
+    if isinstance(value, dict) or (isinstance(value, list) and not _is_numeric(value)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parts(item)
+    else:
+        yield value
+
+
+def _is_numeric(value: list[Any]) -> bool:
+    """Whether it is a row or a grid of numbers."""
+    row = value[0] if value and isinstance(value[0], list) else value
+    return bool(row) and isinstance(row[0], int | float)
+
+
+def _is_one_text(task: Task) -> bool:
+    return len(task.inputs) == 1 and isinstance(next(iter(task.inputs.values())), str)
+
+
+def _has_words(text: str) -> bool:
+    return any(character.isalpha() for character in text)
+
+
+def _is_telling(text: str) -> bool:
+    """Whether nobody would write this by chance: a phrase, an identifier or a long run of numbers."""
+    if not _has_words(text):
+        return len(text) >= 24 or bool(re.search(r"[1-9]\d{4}[1-9]", text))
+    unspaced = len(text) >= 8 and len(text.encode()) > 2.5 * len(text)  # such as Chinese, which has no spaces
+    return unspaced or text.count(" ") + 1 >= PHRASE or (len(text) >= 8 and len(re.findall(r"\d", text)) >= 3)
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= 70 else text[:70] + "...")
+
+
+@lru_cache(maxsize=32)
+def _literals(source: str) -> tuple[set[str], set[str], set[str]]:
+    """A file's paragraphs of prose, its values in code, and its key-to-value pairs. Declared examples are left out."""
+    prose: set[str] = set()
+    values: set[str] = set()
+    pairs: set[str] = set()
+    waiting: list[tuple[ast.AST, str]] = [(read.parse(source), "")]
+    while waiting:
+        node, function = waiting.pop()
+        if isinstance(node, ast.Expr) and read.is_docstring(node):
+            text = split_examples(ast.literal_eval(node.value), function)[0]
+            prose |= {_plain(part) for part in (*re.split(r"\n\s*\n", text), *text.splitlines())}
+            continue
+        if isinstance(node, ast.Constant | ast.List | ast.Tuple):
+            values.add(_value(node))
+        pairs |= {f"{key}\n{value}" for left, right in _pairs(node) for key in _keys(left) if (value := _value(right))}
+        function = node.name if read.is_model_driven(node) else "" if isinstance(node, read.Definition) else function
+        waiting += [(child, function) for child in ast.iter_child_nodes(node)]
+    return prose - {""}, values - {""}, pairs
+
+
+def _value(node: ast.AST | None) -> str:
+    try:
+        return _plain(ast.literal_eval(node)) if node else ""  # type: ignore[arg-type]
+    except (ValueError, TypeError):
+        return ""
+
+
+def _keys(node: ast.AST) -> set[str]:
+    constants = [
+        value for part in ast.walk(node) if isinstance(part, ast.Constant | ast.Tuple) if (value := _value(part))
+    ]
+    return {*constants, " ".join(constants)}
+
+
+def _pairs(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST | None]]:
+    """Each condition or key in a node, with the value that it leads to."""
+    match node:
+        case ast.Dict():
+            yield from ((key, value) for key, value in zip(node.keys, node.values, strict=True) if key)
+        case ast.Tuple(elts=[key, value]) | ast.List(elts=[key, value]) | ast.IfExp(test=key, body=value):
+            yield key, value
+        case ast.If(test=test, body=[first, *_]) | ast.match_case(pattern=test, body=[first, *_]):
+            yield test, getattr(first, "value", None)

@@ -1,0 +1,149 @@
+"""Tells what a reply leaves out from what it changes.
+
+Models write `...` for "unchanged", but here it hands a method to the model. Only `@strategy` says that this is meant.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.blocks import Block, Part
+
+_DOTS = r"(?:\.{3}|…)"
+_CODE = (
+    r"(?:code|file|class|methods?|functions?|helpers?|body|docstring|implementation|logic|imports|fields|definitions"
+    r"|instructions|prompt|examples|entries|everything else|rest)"
+)
+_SAME = r"(?:unchanged|the same|same as \w+|as before|as above|as is|omitted|elided|not shown|no changes?|goes here)"
+_PLACEHOLDER = re.compile(
+    rf"^\W*{_DOTS}\W*$"
+    rf"|^\W*(?:keep |left )?{_SAME}\W*$"
+    rf"|^\W*{_DOTS}.*\b(?:{_SAME}|existing|previous|original|same|rest|other|remaining)\b"
+    rf"|^\W*(?:\w+ ){{0,4}}{_CODE} (?:\w+ ){{0,2}}\(?{_SAME}\W*$"
+    rf"|^\W*(?:keep )?(?:the )?(?:rest of(?: the)?|existing|previous|original|remaining|other) {_CODE}(?: here)?\W*$",
+    re.I,
+)
+
+
+class EditError(ValueError):
+    """A reply holds no edit that can be applied. The message goes back to the reflector."""
+
+
+def is_placeholder(line: str) -> bool:
+    """Whether a comment or a line of a docstring stands for text that is left out."""
+    return len(line) < 200 and bool(_PLACEHOLDER.search(line))
+
+
+def is_filler(node: ast.stmt) -> bool:
+    return read.is_ellipsis(node) or isinstance(node, ast.Pass)
+
+
+def abridged(part: Part) -> bool:
+    """Whether a class says that it has more members than it shows."""
+    return any(map(is_filler, getattr(part.tree, "body", ()))) or any(map(is_placeholder, read.comments(part.code)))
+
+
+def completed(name: str, old: Part | None, new: Part) -> Part:
+    """`new` with what it left out taken from `old`. Where that would be a guess, it is an error."""
+    if old and isinstance(old.tree, read.Function) and isinstance(new.tree, read.Function):
+        return _function(name, old, old.tree, new, new.tree)
+    if old and read.is_docstring(old.tree) and read.is_docstring(new.tree):
+        return _docstring(name, old, new)
+    if old and _is_empty(new.tree):
+        return old
+    if not isinstance(new.tree, ast.ClassDef):
+        _refuse_gaps(name, old, new)
+    return new
+
+
+def _function(name: str, old: Part, was: read.Function, new: Part, now: read.Function) -> Part:
+    before, after = old.block(), new.block()
+    docstring = after.pop(read.DOCSTRING, None)
+    if earlier := before.pop(read.DOCSTRING, None):
+        docstring = _docstring(name, earlier, docstring) if docstring else earlier
+    head: Block = {read.DOCSTRING: docstring} if docstring else {}
+    reworded = docstring is not None and docstring is not earlier and ast.get_docstring(now) != ast.get_docstring(was)
+    handed_over = read.decorator(now, "strategy") and not read.decorator(was, "strategy") and read.is_model_driven(now)
+    if all(is_filler(part.tree) for part in after.values()) and not handed_over:
+        if reworded and not read.is_model_driven(was) and read.is_model_driven(now) and _is_async(now):
+            raise EditError(
+                f"{name} has real code, and now a new docstring over `...`. To hand it to the model, give it "
+                "@strategy(...). To keep its code, write the code out."
+            )
+        as_written = now.decorator_list or (reworded and read.is_model_driven(was))
+        return new.with_block(head | before).with_decorators_of(new if as_written else old)
+    new = new.with_block(head | after)
+    _refuse_gaps(name, old, new, may_end_in_dots=bool(handed_over) or read.is_model_driven(was))
+    return new
+
+
+def _is_async(node: ast.AST) -> bool:
+    return isinstance(node, ast.AsyncFunctionDef)
+
+
+def _docstring(name: str, old: Part, new: Part) -> Part:
+    was, now = ([line.strip() for line in _text(part.tree).splitlines() if line.strip()] for part in (old, new))
+    gaps = [line for line in now if line not in was and is_placeholder(line)]
+    if gaps and len(gaps) == len(now):
+        return old
+    if gaps and not set(was) <= set(now):
+        raise _gap(name.removesuffix(f".{read.DOCSTRING}"), gaps[0])
+    return new
+
+
+def _text(docstring: ast.stmt) -> str:
+    return str(ast.literal_eval(docstring.value)) if isinstance(docstring, ast.Expr) else ""
+
+
+def _is_empty(node: ast.stmt) -> bool:
+    """Whether it is only a name or a heading over dots, such as `TABLE = {...}` or `if ready: ...`."""
+    if not isinstance(node, read.Assignment):
+        return hasattr(node, "body") and all(map(is_filler, node.body))
+    value = node.value.slice if isinstance(node.value, ast.Subscript) else node.value
+    items = (
+        value.args if isinstance(value, ast.Call) and read.called(value) != "Field" else getattr(value, "elts", None)
+    )
+    return bool(items or value) and all(_is_dots(item) for item in items or [value])
+
+
+def _is_dots(node: ast.AST | None) -> bool:
+    return read.is_ellipsis(node) or (isinstance(node, ast.Constant) and node.value == "...")
+
+
+def _refuse_gaps(name: str, old: Part | None, new: Part, may_end_in_dots: bool = False) -> None:
+    if len(list(_dots(new.tree, may_end_in_dots or old is None))) > (len(list(_dots(old.tree, True))) if old else 0):
+        raise _gap(name, "...")
+    known = read.comments(old.code) if old else []
+    inner = new.changed(leading_lines=[]).code
+    gaps = [text for text in read.comments(inner) if text not in known and is_placeholder(text)]
+    gaps = [
+        text for text in gaps if re.search(rf"^\s*(pass\s*)?{re.escape(text)}|{_DOTS}.*{re.escape(text)}", inner, re.M)
+    ]
+    if gaps and old and not _atoms(old.tree) <= _atoms(new.tree):
+        raise _gap(name, gaps[0])
+
+
+def _dots(node: ast.stmt, may_end_in_dots: bool) -> Iterator[ast.AST]:
+    """Each `...` that is neither a model-driven body nor part of a type such as `tuple[int, ...]`."""
+    for parent in ast.walk(node):
+        if isinstance(parent, ast.Subscript) and read.called(parent.value) == "Literal":
+            yield from filter(read.is_ellipsis, getattr(parent.slice, "elts", ()))
+        elif isinstance(parent, ast.List | ast.Set):
+            yield from filter(read.is_ellipsis, parent.elts)
+        elif isinstance(parent, ast.Assign | ast.Return) and read.is_ellipsis(parent.value):
+            yield parent
+        elif not isinstance(parent, ast.ClassDef):
+            ends = isinstance(parent, read.Function) and (may_end_in_dots or parent is not node)
+            statements = [child for child in ast.iter_child_nodes(parent) if isinstance(child, ast.stmt)]
+            yield from filter(read.is_ellipsis, statements[:-1] if ends else statements)
+
+
+def _atoms(node: ast.stmt) -> set[str]:
+    """The names and values in a statement. If all of the old ones are still there, nothing was left out."""
+    values = {repr(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)}
+    return read.names_in(node) | {value for value in values if len(value) < 40}
+
+
+def _gap(name: str, placeholder: str) -> EditError:
+    return EditError(f"{name} is given only in part, with `{placeholder}`. Write a changed definition out in full.")

@@ -1,0 +1,117 @@
+"""Finds the code and the reason in a model's reply."""
+
+import re
+from dataclasses import dataclass
+
+from nooa_opt.rewrite.outline import STRING_OR_COMMENT, parse, syntax_error
+from nooa_opt.rewrite.placeholders import EditError, is_placeholder
+
+# Lets indented definitions parse as they stand. Dedenting them would change their multi-line strings.
+INDENTED = "if __indented__"
+CUT_OFF = "The reply was cut off before its end. Give only the definitions that change, and keep the diagnosis short."
+
+_THOUGHT = "think|thinking|reasoning"
+_OPENING = re.compile(
+    rf"(?P<thought>^[ \t]*<(?:{_THOUGHT})>)|(?P<end_of_thought></(?:{_THOUGHT})>)"
+    r"|(?:^(?P<margin>[ \t]*)|(?<=[^`~\n])(?=```py))(?P<fence>`{3,}|~{3,})[ \t]*(?P<language>\w*)[^`\n]*\n",
+    re.M,
+)
+_PYTHON = ("python", "python3", "py", "")
+_DEFINITION = re.compile(r"^\s*(?:(?:async\s+)?def\s+\w+\s*\(|class\s+\w+\s*[(:]|[A-Z_]\w*\s*=[^=])", re.M)
+_MOST_REPAIRS = 8
+
+
+@dataclass(frozen=True)
+class Reading:
+    blocks: tuple[str, ...]  # the fenced blocks that may be Python, in order
+    reason: str
+
+
+def read_reply(reply: str) -> Reading:
+    text = re.sub(r"\r\n?", "\n", reply)
+    blocks: list[str] = []
+    prose, place = "", 0
+    while found := _OPENING.search(text, place):
+        prose += text[place : found.start()]
+        if found["fence"]:
+            code, place = _fenced(text, found)
+            blocks += [code] if found["language"].lower() in _PYTHON else []
+        elif found["end_of_thought"]:  # some chat templates open the thought themselves
+            blocks, prose, place = [], "", found.end()
+        elif end := re.compile(rf"</(?:{_THOUGHT})>").search(text, found.end()):
+            place = end.end()
+        else:
+            raise EditError(CUT_OFF)
+    prose = re.sub(r"\n{3,}", "\n\n", prose + text[place:]).strip()
+    if blocks:
+        return Reading(tuple(blocks), prose)
+    if not reply.strip():
+        raise EditError("The reply is empty.")
+    if _DEFINITION.search(prose) and not syntax_error(prose):
+        return Reading((prose + "\n",), "")
+    raise EditError("The reply holds no fenced block of Python. Give whole definitions, and no diff.")
+
+
+def _fenced(text: str, opening: re.Match[str]) -> tuple[str, int]:
+    """A block's code, and where the text goes on. A fence inside a Python string closes nothing."""
+    fence = rf"(?P<close>(?:^[ \t]*|(?<=[^`~\n])){opening['fence']}+[ \t]*$)"
+    scans = [rf"{fence}|{STRING_OR_COMMENT}|(?P<unclosed>\"\"\"|''')"] if opening["language"].lower() in _PYTHON else []
+    scans += [] if scans and opening["language"] else [fence]
+    for scan in scans:
+        tokens = re.compile(scan, re.S | re.M).finditer(text, opening.end())
+        end = next((token for token in tokens if token.lastgroup in ("close", "unclosed")), None)
+        if end and end["close"]:
+            code = re.sub(rf"(?m)^{opening['margin'] or ''}", "", text[opening.end() : end.start()])
+            return code.rstrip() + "\n", end.end()
+    if re.compile(fence, re.M).search(text, opening.end()):
+        raise EditError("The code has a triple-quoted string that is never closed, or the reply was cut off.")
+    raise EditError(CUT_OFF)
+
+
+def parsable(code: str, source: str) -> str | None:
+    """The block with slips of layout mended, or None if it is only a quotation or a sketch."""
+    first_error = syntax_error(code)
+    for start in (code, _first_line_indented(code)):
+        mended: str | None = start
+        for _ in range(_MOST_REPAIRS):
+            if mended is None:
+                break
+            if not (error := syntax_error(mended)):
+                return mended
+            mended = _mend(mended, error)
+    quoted = {line.strip() for line in code.splitlines()} <= {line.strip() for line in source.splitlines()} | {"..."}
+    if quoted or not _DEFINITION.search(code) or first_error is None:
+        return None
+    raise EditError(f"The code does not parse: {first_error.msg}, at `{(first_error.text or '').strip()}`.")
+
+
+def _first_line_indented(code: str) -> str:
+    """Undoes the stripping of white space from the start of an indented block."""
+    margins = re.findall(r"^([ \t]+)(?:@|def |async def )", code, re.M)
+    return min(margins, key=len, default="") + code
+
+
+def _mend(code: str, error: SyntaxError) -> str | None:
+    """The code without this error, if it has only one reading."""
+    lines, row = code.split("\n"), (error.lineno or 1) - 1
+    if error.msg == "unexpected indent" and re.match(r"\s+(@|\w)", lines[row]) and _ends_whole(lines[:row]):
+        lines.insert(row, f"{INDENTED}:")
+    elif error.msg == "expected ':'" and re.fullmatch(r"\s*(async def|def|class) [^#]*", lines[row]):
+        lines[row] = lines[row].rstrip() + ":"
+    elif header := re.match(r"expected an indented block .* on line (\d+)", error.msg):
+        after = range(int(header[1]), min(row + 1, len(lines)))
+        spot = next((n for n in after if lines[n].lstrip().startswith("#") and is_placeholder(lines[n])), None)
+        if spot is None:
+            return None
+        lines[spot] = lines[spot].replace("#", "...  #", 1)
+    else:
+        return None
+    return "\n".join(lines)
+
+
+def _ends_whole(lines: list[str]) -> bool:
+    """Whether the lines end outside every block, so that an indented line after them belongs to none."""
+    code = "\n".join(lines)
+    if syntax_error(code):
+        return False
+    return not (body := parse(code).body) or not hasattr(body[-1], "body")

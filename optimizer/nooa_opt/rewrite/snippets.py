@@ -1,0 +1,111 @@
+"""Reads one block of a reply as statements addressed to the file's module and classes."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.blocks import Block, File, Part, statement
+from nooa_opt.rewrite.fitting import gist
+from nooa_opt.rewrite.members import classes
+from nooa_opt.rewrite.placeholders import EditError
+from nooa_opt.rewrite.replies import INDENTED
+
+
+def read_snippet(file: File, code: str) -> Iterator[list[Part]]:
+    """The block's statements, in runs that each give a class at most once. A usage example has none."""
+    run: list[Part] = []
+    for part in _statements(file, code):
+        if isinstance(part.tree, ast.ClassDef) and any(read.name_of(other.tree) == part.tree.name for other in run):
+            yield run
+            run = []
+        run.append(part)
+    if run:
+        yield run
+
+
+def _statements(file: File, code: str) -> list[Part]:
+    """Members that came without their class are put into it."""
+    parts: list[Part] = []
+    for name, part in file.adopt(code).block.items():
+        parts += part.block().values() if name.startswith(INDENTED) else [part]
+    if not _is_edit(file.source, [part.tree for part in parts]):
+        return []
+    owners = [_owners(file.source, part.tree) for part in parts]
+    if all(found is None for found in owners):
+        return parts
+    loose: dict[str, list[Part]] = defaultdict(list)
+    known = {found[0] for found in owners if found and len(found) == 1}
+    for part, found in zip(parts, owners, strict=True):
+        if found is not None:
+            loose[_choose(file.source, part, found, known)].append(part)
+    wrapped = [_as_class(owner, members) for owner, members in loose.items()]
+    return [part for part, found in zip(parts, owners, strict=True) if found is None] + wrapped
+
+
+def _as_class(owner: str, members: list[Part]) -> Part:
+    """A class of these members, and dots for the rest."""
+    body = [*members, statement("...")]
+    return statement(f"class {owner}: ...").with_block({str(place): part for place, part in enumerate(body)})
+
+
+def _is_edit(source: str, trees: list[ast.stmt]) -> bool:
+    if any(isinstance(tree, read.Definition | ast.Delete) for tree in trees):
+        return True
+    existing = {symbol.short_name for symbol in read.outline(source).values()}
+    names = [read.name_of(tree) for tree in trees if isinstance(tree, read.Assignment)]
+    plain = all(isinstance(tree, read.Import | read.Assignment) or read.is_ellipsis(tree) for tree in trees)
+    return plain and all(name in existing or name.lstrip("_")[:1].isupper() for name in names)
+
+
+def _owners(source: str, node: ast.stmt) -> list[str] | None:
+    """The classes that have a member of this name, or None if the statement belongs to the module."""
+    name, symbols = read.name_of(node), read.outline(source)
+    found = [owner for owner in classes(source) if f"{owner}.{name}" in symbols]
+    if isinstance(node, read.Function):
+        bound = read.is_method(node) or read.decorator(node, "staticmethod") or read.decorator(node, "classmethod")
+        return found if bound else None
+    return found if found and isinstance(node, read.Assignment) and name not in symbols else None
+
+
+def _choose(source: str, part: Part, owners: list[str], neighbours: set[str]) -> str:
+    owners = owners or [name for name, node in classes(source).items() if not read.is_record(node)]
+    agents = [name for name in owners if any(map(read.is_model_driven, classes(source)[name].body))]
+    named_before = any(f"{owner}.{read.name_of(part.tree)}" in read.outline(source) for owner in owners)
+    for choice in (owners, [name for name in owners if name in neighbours], [] if named_before else agents):
+        if len(choice) == 1:
+            return choice[0]
+    raise EditError(f"It is not clear which class {read.name_of(part.tree)} belongs to. Put it under its class line.")
+
+
+def addressed(old: Block, parts: list[Part]) -> Block:
+    """The statements under the names of those that they replace.
+
+    Where a reply defines a name more often than the file does, it is showing the old and then the new.
+    """
+    groups: dict[str, list[Part]] = defaultdict(list)
+    for place, part in enumerate(parts):
+        groups[read.DOCSTRING if not place and read.is_docstring(part.tree) else read.name_of(part.tree)].append(part)
+    names = {}
+    for name, group in groups.items():
+        keys = [key for key in old if key.partition("#")[0] == name]
+        if isinstance(group[0].tree, read.Import):
+            keys = []
+        elif len(group) > max(len(keys), 1) and all(map(_stands_alone, group)):
+            group = [x for x in group if name not in old or gist(*x.trees) != gist(*old[name].trees)][-1:]
+        elif len(group) < len(keys):
+            group = [x for x in group if all(gist(*x.trees) != gist(*old[key].trees) for key in keys)]
+            keys = keys[len(keys) - len(group) :]
+        keys += [f"{name}#{count + 1}" if count else name for count in range(len(keys), len(group))]
+        names |= {id(part): key for part, key in zip(group, keys, strict=False)}
+    return {names[id(part)]: part for part in parts if id(part) in names}
+
+
+def _stands_alone(part: Part) -> bool:
+    """Whether it would make an earlier definition of its name pointless."""
+    if isinstance(part.tree, read.Assignment):
+        return part.tree.value is None or read.name_of(part.tree) not in read.names_in(part.tree.value)
+    return isinstance(part.tree, read.Definition) and not read.names_in(*part.tree.decorator_list) & {
+        "overload",
+        "register",
+    }
