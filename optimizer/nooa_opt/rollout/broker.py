@@ -1,58 +1,49 @@
 """Every model call passes here, to be replayed or paid for within the budget."""
 
-import hashlib
-import json
-from collections import Counter
+import asyncio
+import itertools
+import os
+import re
+import time
+import weakref
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from nooa.unifiedllm.providers import send_once
+from nooa import local
+from nooa.unifiedllm.endpoint import KEY_VARIABLES
+from nooa.unifiedllm.providers import DEFAULT_TIMEOUT, ProviderError, send_once
 from nooa.unifiedllm.transport import Reply, Request
-from nooa_opt.errors import LimitReached
-from nooa_opt.records import Exchange, Purpose
+from nooa_opt.errors import BadInput
+from nooa_opt.rollout.estimates import Estimate
+from nooa_opt.rollout.meter import Hold, Meter
 from nooa_opt.rollout.models import Models
+from nooa_opt.rollout.pace import Pace, stopped
+from nooa_opt.rollout.prices import listing
+from nooa_opt.rollout.tab import Tab
+from nooa_opt.rollout.vetting import CallRefused, vet
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 
-DEFAULT_MAX_TOKENS = 4096
+__all__ = ["Broker", "CallRefused", "Tab"]
 
-
-class CallRefused(Exception):
-    """The request itself is at fault, so it is the caller's failure and not the provider's."""
+AGENT_MAX_TOKENS, REFLECTOR_MAX_TOKENS, REASONING_TOKENS, EMBEDDED_MAX_TOKENS = 4096, 16_384, 16_384, 512
+MOST_IN_FLIGHT = 256
+SHORTEST_TIMEOUT = 60.0
+_ABOUT_MAX_TOKENS = re.compile(r"max_(new_|completion_|output_)?tokens|in the completion")
+_CAUSES = {"auth": "The key for {} was refused", "quota": "The quota for {} is used up", "not_found": "Cannot find {}"}
 
 
 @dataclass
-class Tab:
-    """The calls of one rollout or one proposal. Tabs with the same `scope` replay each other's calls."""
-
-    purpose: Purpose
-    scope: str
-    cost_usd: float = 0.0  # as if nothing were replayed
-    tokens: int = 0
-    paid_usd: float = 0.0  # what was not replayed
-    paid_tokens: int = 0
-    waited: float = 0.0  # seconds spent in queues and backing off, which no timeout counts
-    exchanges: list[Exchange] = field(default_factory=list)
-    _sent: Counter[str] = field(default_factory=Counter)
-    _last: list[dict[str, Any]] = field(default_factory=list)
-
-    def key(self, request: Request) -> str:
-        digest = hashlib.sha256(json.dumps([self.scope, request], sort_keys=True).encode()).hexdigest()
-        self._sent[digest] += 1
-        return f"{digest}:{self._sent[digest]}"
-
-    def add(self, request: Request, reply: Any, usd: float, tokens: int) -> None:
-        messages = request["messages"]
-        pairs = enumerate(zip(messages, self._last, strict=False))
-        shared = next((index for index, (new, old) in pairs if new != old), min(len(messages), len(self._last)))
-        self.exchanges.append(Exchange(request["model"], messages[shared:], reply["message"]))
-        self._last = [*messages, reply["message"]]
-        self.cost_usd += usd
-        self.tokens += tokens
+class _Call:
+    request: Request
+    tab: Tab
+    key: str | None  # None for the broker's own questions, which are not replayed
+    estimate: Estimate
+    timeout: float
 
 
-class Broker:
+class Broker(Meter):
     def __init__(
         self,
         models: Models,
@@ -60,40 +51,135 @@ class Broker:
         settings: Settings,
         send: Callable[[Request], Awaitable[Reply]] = send_once,
     ) -> None:
-        self.models, self._journal, self._send = models, journal, send
-        self.budget_usd = settings.budget
-        self.reserved_usd = 0.0  # kept back for calls whose purpose is the final test
-        self.spent_usd = sum(row[3] for row in journal.spending())
-        self.spent_tokens = sum(row[4] for row in journal.spending())
-        self._in_flight = 0.0
+        super().__init__(journal, settings)
+        self.models, self._settings, self._send = models, settings, send
+        self._paces = {model: Pace(model, 1 if local.is_local(model) else MOST_IN_FLIGHT) for model in models.prices}
+        self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._attempts: dict[object, asyncio.Task[Reply | ProviderError | None]] = {}
+        self._ended = asyncio.Event()  # pulses as each attempt ends
 
-    async def complete(self, request: Request, tab: Tab) -> Reply:
+    async def complete(self, request: Any, tab: Tab) -> Reply:
         """Raises CallRefused for a bad request, LimitReached at the budget and RunStopped on an outage."""
-        request = {"max_tokens": DEFAULT_MAX_TOKENS} | request
-        if request["model"] not in self.models.prices:
-            raise CallRefused(f"The model {request['model']} is not allowed in this run.")
+        request = vet(request, allow_net=self._settings.allow_net)
+        request["model"] = self._model_for(request["model"], tab)
         key = tab.key(request)
-        reply: Any
-        reply, usd, tokens = self._journal.call(key) or await self._pay(key, request, tab)
-        tab.add(request, reply, usd, tokens)
+        with tab.clock.call():
+            async with self._turns.setdefault(key, asyncio.Lock()):
+                if key in self._attempts:  # its caller has gone, but its reply will do for this one
+                    await asyncio.wait([self._attempts[key]])
+                reply = self._replayed(key, tab) or await self._pay(self._call(request, tab, key))
+        tab.note(request, reply)
+        return reply
+
+    async def drain(self) -> None:
+        """Waits for the bills of calls whose callers have gone."""
+        if self._attempts:
+            await asyncio.wait(self._attempts.values())
+
+    def _model_for(self, name: str, tab: Tab) -> str:
+        if tab.purpose in ("reflector", "judge") and name in self.models.prices:
+            return name
+        if self.models.serving(name) not in self.models.allowed:
+            raise CallRefused(f"The model {name} is not allowed. This run allows {', '.join(self.models.allowed)}.")
+        return self.models.serving(name)
+
+    def _replayed(self, key: str, tab: Tab) -> Reply | None:
+        if not (stored := self._journal.call(key)):
+            return None
+        reply, usd, tokens = stored
+        self.replay(tab, usd, tokens)
+        tab.replayed_seconds += reply["seconds"]
         return Reply(message=reply["message"], finish_reason=reply["finish_reason"], usage=reply["usage"])
 
-    async def _pay(self, key: str, request: Request, tab: Tab) -> tuple[Reply, float, int]:
-        read, written = self.models.prices[request["model"]]
-        most = len(json.dumps(request)) * read + request["max_tokens"] * written
-        reserved = 0.0 if tab.purpose == "test" else self.reserved_usd
-        if self.spent_usd + self._in_flight + most + reserved > self.budget_usd:
-            raise LimitReached("the budget is spent")
-        self._in_flight += most
+    def _call(self, request: Request, tab: Tab, key: str | None) -> _Call:
+        model, reflecting = request["model"], tab.purpose == "reflector"
+        facts = listing(model)
+        room = REFLECTOR_MAX_TOKENS if reflecting else AGENT_MAX_TOKENS
+        if local.is_local(model):
+            room = EMBEDDED_MAX_TOKENS * (4 if reflecting else 1)
+        elif facts.get("supports_reasoning") or "reasoning_effort" in request or "thinking" in request:
+            room += REASONING_TOKENS
+        wanted = request.get("max_tokens") or min(room, facts.get("max_output_tokens") or room)
+        estimate = Estimate(request, wanted, self.models.prices[model], self.habits(model, tab))
+        timeout = DEFAULT_TIMEOUT if reflecting else max(SHORTEST_TIMEOUT, self._settings.timeout)
+        return _Call(request, tab, key, estimate, timeout)
+
+    async def _pay(self, call: _Call) -> Reply:
+        pace, retries, failing_since = self._paces[call.request["model"]], itertools.count(), None
+        while True:
+            while not (pace.has_room and (hold := self.hold(call.estimate, call.tab))):
+                await self._ended.wait()
+            pace.in_flight += 1
+            sent_at = time.monotonic()
+            # A task of its own, because a call that has been sent is billed whatever becomes of its caller.
+            attempt = self._attempts[call.key or hold] = asyncio.create_task(self._attempt(call, hold, pace))
+            result = await asyncio.shield(attempt)
+            if isinstance(result, dict):
+                call.tab.clock.answered(sent_at)
+                return result
+            if result and result.retryable:
+                failing_since = failing_since or time.monotonic()
+                call.timeout *= 2 if result.kind == "timeout" else 1
+                await asyncio.sleep(pace.backoff(result, next(retries), failing_since))
+            elif result and not self._asks_for_less(call, result):
+                call.tab.clock.answered(sent_at)
+                raise await self._blame(call, result, others_answered=pace.answered_at > sent_at) from result
+
+    async def _attempt(self, call: _Call, hold: Hold, pace: Pace) -> Reply | ProviderError | None:
+        """Sends and meters the call. None means that its reply was cut short to save money, and is of no use."""
+        model, sent_at = call.request["model"], time.monotonic()
+        limits = {"max_tokens": hold.quote.max_tokens, "timeout": call.timeout}
         try:
-            reply = await self._send(request | {"api_base": self.models.api_base})
+            reply = await self._send({**call.request, **limits, **self.models.routes.get(model, {})})
+        except ProviderError as error:
+            if error.kind == "rate_limit":
+                pace.limited(sent_at)
+            self.release(hold, unbilled=error.kind != "timeout")
+            return error
+        else:
+            pace.answered()
+            usage = reply["usage"] = call.estimate.usage(reply, hold.quote)
+            cut = call.estimate.cut_short(reply, hold.quote)
+            usd, stored = self.models.prices[model].bill(usage), {**reply, "seconds": time.monotonic() - sent_at}
+            self.settle(hold, model, usd, usage["total_tokens"], None if cut else call.key, stored)
+            return None if cut else reply
         finally:
-            self._in_flight -= most
-        usage = reply["usage"] or {}
-        usd = usage["prompt_tokens"] * read + usage["completion_tokens"] * written
-        self._journal.record_call(key, tab.purpose, request["model"], usd, usage["total_tokens"], reply)
-        self.spent_usd += usd
-        self.spent_tokens += usage["total_tokens"]
-        tab.paid_usd += usd
-        tab.paid_tokens += usage["total_tokens"]
-        return reply, usd, usage["total_tokens"]
+            if hold in self._holds:
+                self.release(hold, unbilled=False)
+            pace.in_flight -= 1
+            del self._attempts[call.key or hold]
+            self._ended.set()
+            self._ended.clear()
+
+    @staticmethod
+    def _asks_for_less(call: _Call, error: ProviderError) -> bool:
+        """Halves a `max_tokens` that the broker chose and the provider finds too large."""
+        ours = "max_tokens" not in call.request and call.estimate.wanted > EMBEDDED_MAX_TOKENS
+        if not (ours and error.kind in ("bad_request", "context_overflow") and _ABOUT_MAX_TOKENS.search(str(error))):
+            return False
+        call.estimate.wanted //= 2
+        return True
+
+    async def _blame(self, call: _Call, error: ProviderError, others_answered: bool) -> Exception:
+        """A refusal fails the rollout if the request is at fault, and stops the run if any request would meet it."""
+        model = call.request["model"]
+        variable = KEY_VARIABLES.get(model.partition("/")[0])
+        keyless = variable and not (os.environ.get(variable) or self.models.routes.get(model, {}).get("api_key"))
+        if error.kind == "auth" and keyless:
+            return BadInput(f"{model} needs a key. Set {variable}. {error}")
+        if error.kind in _CAUSES:
+            return stopped(_CAUSES[error.kind].format(model), error)
+        if error.kind == "bad_request" and call.key is None:
+            return stopped(f"{model} refuses the request, whatever the task", error)
+        if error.kind == "bad_request" and not others_answered:
+            await self._pay(self._call(self._without_task(call.request), call.tab, key=None))
+        return CallRefused(str(error), error.kind)
+
+    def _without_task(self, request: Request) -> Request:
+        """A trial request. Until the agent has had an answer, it keeps the agent's settings and system prompt."""
+        question = {"role": "user", "content": "Say OK."}
+        if self.agent_has_been_answered:
+            return {"model": request["model"], "messages": [question]}
+        return request | {
+            "messages": [*(turn for turn in request["messages"][:1] if turn["role"] == "system"), question]
+        }

@@ -1,24 +1,39 @@
-"""Chooses a run's models and finds their prices, before anything is spent."""
+"""Chooses a run's models and checks their keys and prices, before anything is spent."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from nooa import local
+from nooa.local import weights
+from nooa.unifiedllm import endpoint
 from nooa.unifiedllm.providers import litellm
+from nooa.unifiedllm.transport import Transport
 from nooa_opt.errors import BadInput
+from nooa_opt.rollout.declared import Declared, declared_clients
+from nooa_opt.rollout.prices import Price, listed_price, listing, parse_price
 from nooa_opt.settings import Settings
 
-_FOR_KEY = {"ANTHROPIC_API_KEY": "anthropic/claude-sonnet-4-5", "OPENAI_API_KEY": "openai/gpt-5-mini"}
+MODEL_FOR_KEY = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai/gpt-6.1-terra",
+    "GEMINI_API_KEY": "gemini/gemini-3.8-flash",
+    "MISTRAL_API_KEY": "mistral/mistral-large-latest",
+    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
+}
+ASSUMED_WINDOW = 32_768
 
 
 @dataclass(frozen=True)
 class Models:
     allowed: tuple[str, ...]  # those that candidates may call; the first is the default
     reflector: str | None  # None when there is no model strong enough to rewrite code
-    prices: dict[str, tuple[float, float]]  # dollars per token, in and out
+    prices: dict[str, Price]
     why: str  # how the default was chosen, for the user
-    api_base: str | None = None
+    routes: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)  # endpoints and keys, by model
+    aliases: Mapping[str, str] = field(default_factory=dict)  # names in the agent file, and the models that serve them
 
     @property
     def free(self) -> bool:
@@ -29,24 +44,117 @@ class Models:
     def embedded(self) -> bool:
         return local.is_local(self.allowed[0])
 
+    def serving(self, name: str) -> str:
+        """The model that answers when a candidate asks for `name`."""
+        return self.aliases.get(name, name)
+
+    def calls_tools(self, name: str) -> bool:
+        model = self.serving(name)
+        return Transport().calls_tools(model) and listing(model).get("supports_function_calling") is not False
+
+    @property
+    def toolless(self) -> tuple[str, ...]:
+        return tuple(name for name in (*self.allowed, *self.aliases) if not self.calls_tools(name))
+
+    def window(self, model: str) -> int:
+        """The tokens that a model can read."""
+        known = local.CONTEXT_TOKENS if local.is_local(model) else listing(model).get("max_input_tokens")
+        return known or ASSUMED_WINDOW
+
+    @property
+    def reflector_window(self) -> int:
+        return self.window(self.reflector or self.allowed[0])
+
+    @property
+    def identity(self) -> str:
+        """What must stay the same for scores and costs to compare. Endpoints and keys may change."""
+        priced = [self._priced(model) for model in self.allowed]
+        return ", ".join([*priced, *([f"reflector {self._priced(self.reflector)}"] if self.reflector else [])])
+
+    def _priced(self, model: str) -> str:
+        price = self.prices[model]
+        return model if price.listed_as or not any(price) else f"{model}={price[0] * 1e6:g},{price[1] * 1e6:g}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know before the run, beyond `why`."""
+        return [f"The agent's {name} is served by {model}." for name, model in self.aliases.items()]
+
 
 def choose_models(settings: Settings, named_in_file: Sequence[str]) -> Models:
-    choices = [(settings.model, "from --model"), (tuple(named_in_file), "named in the agent file")]
-    choices += [((model,), f"as {key} is set") for key, model in _FOR_KEY.items() if os.environ.get(key)]
-    allowed, why = next((choice for choice in choices if choice[0]), (("local",), "as no provider key is set"))
-    reflector = settings.reflector or (None if local.is_local(allowed[0]) else allowed[0])
-    given = dict(text.rsplit("=", 1) for text in settings.price)
-    prices = {model: _price(model, given.get(model)) for model in (*allowed, reflector) if model}
-    return Models(allowed, reflector, prices, why, settings.api_base)
+    """`named_in_file` are the models that the agent file asked for as it loaded in a worker."""
+    if settings.api_base and not re.match(r"https?://[^\s/]", settings.api_base):
+        raise BadInput(f"--api-base {settings.api_base!r} must be an address that starts with http:// or https://.")
+    given = dict(map(parse_price, settings.price))
+    clients = declared_clients(Path(settings.agent))
+    own = _own_models(named_in_file, clients)
+    allowed, why = _allowed(settings, tuple(own.values()))
+    if settings.model:
+        own = dict.fromkeys([*own, *filter(None, (client.model({}) for client in clients))], allowed[0])
+    aliases = {name: model for name, model in own.items() if name not in allowed}
+    reflector = settings.reflector or next((model for model in allowed if not local.is_local(model)), None)
+    used = list(dict.fromkeys([*allowed, *filter(None, [reflector])]))
+    routes = {model: _route(model, settings, clients) for model in used if not local.is_local(model)}
+    for model, route in routes.items():
+        _check_key(model, route)
+    prices = {model: given.get(model) or listed_price(model) for model in used}
+    if strays := [name for name in given if name not in used and name not in aliases]:
+        raise BadInput(f"--price names {strays[0]}, but this run's models are {', '.join(used)}.")
+    for model in filter(local.is_local, used):
+        _fetch(model)
+    return Models(allowed, reflector, prices, why, routes, aliases)
 
 
-def _price(model: str, given: str | None) -> tuple[float, float]:
-    if given:
-        read, written = (float(part) / 1e6 for part in given.split(","))
-        return read, written
-    if local.is_local(model):
-        return 0.0, 0.0
-    listed = litellm().model_cost.get(model) or litellm().model_cost.get(model.partition("/")[2])
-    if not listed:
-        raise BadInput(f"No price is known for {model}. Give one: --price {model}=IN,OUT (dollars per million tokens).")
-    return listed["input_cost_per_token"], listed["output_cost_per_token"]
+def _own_models(named: Sequence[str], clients: Sequence[Declared]) -> dict[str, str]:
+    """From the name that a worker asks for to the model meant. They differ if it comes from the environment."""
+    meant = {client.model({}): client.model() for client in clients}
+    names = [*named, *(client.model({}) for client in clients if client.in_class)] or list(meant)[:1]
+    return {name: meant.get(name) or name for name in names if name}
+
+
+def _allowed(settings: Settings, own: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    if settings.model or own:
+        why = "from --model" if settings.model else "named in the agent file"
+        return tuple(dict.fromkeys(settings.model or own)), why
+    if settings.api_base:
+        raise BadInput("--api-base needs the name of the model that it serves: add --model openai/NAME.")
+    for key, model in MODEL_FOR_KEY.items():
+        if os.environ.get(key, "").strip():
+            return (model,), f"as {key} is set"
+    return ("local",), f"as none of {', '.join(MODEL_FOR_KEY)} is set"
+
+
+def _route(model: str, settings: Settings, clients: Sequence[Declared]) -> dict[str, str]:
+    if settings.api_base:
+        return {"api_base": settings.api_base}
+    makers = [client for client in clients if client.model() == model]
+    if not makers and not settings.model and model != settings.reflector:
+        makers = [client for client in clients if client.model() is None]
+    routes = [client.route() for client in makers]
+    if any(route != routes[0] for route in routes):
+        raise BadInput(f"{settings.agent} gives {model} more than one endpoint or key. Choose one with --api-base.")
+    return routes[0] if routes else {}
+
+
+def _check_key(model: str, route: Mapping[str, str]) -> None:
+    if endpoint.serves({"model": model, **route}):
+        return  # the user's own server may need no key, and says so at no cost if it does
+    library = litellm()
+    try:
+        variable = f"{library.get_llm_provider(model)[1].upper()}_API_KEY"
+    except library.BadRequestError:
+        hint = f"openai/{model} for an OpenAI-style endpoint" if route else "openai/NAME, anthropic/NAME or local"
+        raise BadInput(f"Cannot tell which provider serves {model!r}. Name it first, as in {hint}.") from None
+    # Other settings that litellm asks for, such as a cloud's credentials, may come from elsewhere.
+    keys = [key for key in library.validate_environment(model, **route)["missing_keys"] if key.endswith("_API_KEY")]
+    if "api_key" not in route and not os.environ.get(variable, "unset").strip():
+        keys = [variable]
+    if keys:
+        raise BadInput(f"{model} needs a key. Set {' or '.join(keys)}, or use --model local, which needs none.")
+
+
+def _fetch(model: str) -> None:
+    try:
+        weights.fetch(model)
+    except weights.LocalModelError as error:
+        raise BadInput(str(error)) from error

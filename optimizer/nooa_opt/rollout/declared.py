@@ -1,0 +1,112 @@
+"""Reads where the user's own agent file sends its model calls, without running it.
+
+A worker has no keys and cannot be trusted with endpoints, so both come from here.
+"""
+
+import ast
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+
+_MAKERS = ("get_llm_client", "CompletionClient")
+_GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One place that makes a client."""
+
+    file: Path
+    call: ast.Call
+    constants: Mapping[str, ast.expr]
+    in_class: bool
+
+    def model(self, environment: Mapping[str, str] = os.environ) -> str | None:
+        named = [keyword.value for keyword in self.call.keywords if keyword.arg in ("name", "model")]
+        return next((_text(node, self.constants, environment) for node in [*self.call.args, *named]), None)
+
+    def route(self) -> dict[str, str]:
+        """Its endpoint and key. One that cannot be worked out is an error, or calls would go somewhere else."""
+        route = {}
+        for keyword in self.call.keywords:
+            name = "api_base" if keyword.arg == "base_url" else keyword.arg
+            if name not in ("api_base", "api_key", "api_version", None) or ast.unparse(keyword.value) == "None":
+                continue
+            value = _text(keyword.value, self.constants, os.environ)
+            if not (name and value):
+                written = self.constants.get(ast.unparse(keyword.value), keyword.value)
+                raise BadInput(
+                    f"{self.file}, line {keyword.lineno}: cannot tell the client's {name or 'endpoint'} from "
+                    f"`{ast.unparse(written)}`. If that reads an environment variable, set it. "
+                    "Otherwise give --model, with --api-base if it needs one."
+                )
+            route[name] = value
+        return route
+
+
+def declared_clients(agent: Path) -> list[Declared]:
+    """Those in the agent file, and then those in the modules beside it that it imports."""
+    found: list[Declared] = []
+    files = [agent] if agent.is_file() else []
+    for file in files:
+        try:
+            tree = ast.parse(file.read_bytes())
+        except SyntaxError:  # reported when the agent is loaded, if it matters
+            continue
+        files += [other for other in _imported(tree, agent.parent) if other not in files]
+        constants = _constants(tree)
+        for statement in tree.body:
+            calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+            makers = [call for call in calls if ast.unparse(call.func).rpartition(".")[2] in _MAKERS]
+            found += [Declared(file, call, constants, isinstance(statement, ast.ClassDef)) for call in makers]
+    return found
+
+
+def _imported(tree: ast.Module, folder: Path) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = getattr(node, "module", None) or ""
+            for module in [package, *(f"{package}.{alias.name}" for alias in node.names)]:
+                stem = module.strip(".").replace(".", "/")
+                files = [folder / f"{stem}.py", folder / stem / "__init__.py"] if stem else []
+                yield from filter(Path.is_file, files)
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.expr]:
+    """The module's names that are assigned once, and so have one meaning."""
+    stores = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    constants = {}
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                if stores.count(name) == 1:
+                    constants[name] = value
+    return constants
+
+
+def _text(node: ast.expr, constants: Mapping[str, ast.expr], environment: Mapping[str, str]) -> str | None:
+    """The value of a literal, a constant or an environment variable. It is "" if unset, and None if unknown."""
+
+    def text(part: ast.expr) -> str | None:
+        return _text(part, constants, environment)
+
+    match node:
+        case ast.Constant(str(value)):
+            return value
+        case ast.Name(name) if name in constants:
+            return _text(constants[name], {key: constants[key] for key in constants if key != name}, environment)
+        case ast.Subscript(owner, ast.Constant(str(name))) if ast.unparse(owner) in ("os.environ", "environ"):
+            return environment.get(name, "")
+        case ast.Call(getter, [ast.Constant(str(name)), *default], []) if ast.unparse(getter) in _GETTERS:
+            return environment.get(name) or next(map(text, default), "")
+        case ast.BoolOp(ast.Or(), choices):
+            return next((value for value in map(text, choices) if value != ""), "")
+        case ast.FormattedValue(value, -1, None):
+            return text(value)
+        case ast.JoinedStr(parts):
+            texts = list(map(text, parts))
+            return "".join(filter(None, texts)) if all(texts) else None
+    return None

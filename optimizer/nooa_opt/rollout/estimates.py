@@ -1,0 +1,102 @@
+"""The most that a call can cost, worked out before it is sent from its size and the model's earlier bills."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nooa.unifiedllm.transport import Reply, Request
+from nooa_opt.rollout.prices import Price
+from nooa_opt.rollout.vetting import media_parts, strings
+
+# Allowances for input that a server adds of its own accord, until its first bill shows how much that is.
+_HIDDEN_AT_FIRST, _HIDDEN_AT_LEAST = 32_768, 4096
+_IMAGE_TOKENS = 4096
+_SHORTEST_CAP, _COMFORTABLE_CAP = 256, 1024
+_SHARE_OF_ROOM = 1 / 32  # a call that would hold more than this makes do with a shorter reply, so that calls overlap
+
+
+@dataclass
+class Habits:
+    """What one model's bills have shown in one role, in tokens."""
+
+    answered: bool = False
+    # The most input billed beyond what the prompt seemed to hold, for "text" and for "media".
+    hidden: dict[str, int] = field(default_factory=dict)
+    longest: int = 0  # the longest reply
+    overrun: int = 0  # the longest reply that ignored its `max_tokens`
+
+
+class Quote(NamedTuple):
+    usd: float
+    max_tokens: int
+
+
+def most_tokens(value: Any) -> int:
+    """No tokenizer makes more than a token of each byte."""
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+class Estimate:
+    def __init__(self, request: Request, wanted: int, price: Price, habits: Habits) -> None:
+        """`wanted` is the `max_tokens` that the call gets if there is money to spare."""
+        self.wanted, self.habits = wanted, habits
+        self._read, self._written = price.dearest()
+        self._visible, self._sort = most_tokens(request), "text"
+        for part in media_parts(request):
+            self._sort = "media"
+            size = sum(map(len, strings(part)))
+            self._visible += _IMAGE_TOKENS - (size if part["type"] == "image_url" else size * 3 // 4)
+        # A provider refuses a limit below the thinking that the request asks for.
+        self._fixed = "thinking" in request or ("reasoning_effort" in request and "claude" in request["model"])
+        self._cut_at = 0
+
+    def preferred(self, room: float) -> Quote:
+        full = self._quote(self.wanted, _HIDDEN_AT_FIRST)
+        if full.usd <= room * _SHARE_OF_ROOM or not self.habits.answered:
+            return full
+        return self._quote(self._cap(max(_COMFORTABLE_CAP, 3 * self.habits.longest)), _HIDDEN_AT_FIRST)
+
+    def squeezed(self, room: float) -> Quote | None:
+        """The longest reply that `room` pays for, if that is long enough to be of use."""
+        least = self._quote(self._cap(max(_SHORTEST_CAP, self.habits.longest * 5 // 4)), _HIDDEN_AT_LEAST)
+        if least.usd > room:
+            return None
+        spare = int((room - least.usd) / self._written) if self._written else self.wanted
+        return Quote(room, min(self.wanted, least.max_tokens + spare))
+
+    def _cap(self, tokens: int) -> int:
+        return self.wanted if self._fixed else min(self.wanted, max(tokens, 2 * self._cut_at))
+
+    def _quote(self, cap: int, unknown: int) -> Quote:
+        seen = self.habits.hidden.get(self._sort)
+        hidden = unknown if seen is None else seen * 3 // 2
+        usd = (self._visible + hidden) * self._read + max(cap, self.habits.overrun * 3 // 2) * self._written
+        return Quote(usd, cap)
+
+    def cut_short(self, reply: Reply, quote: Quote) -> bool:
+        """Whether only thrift kept the reply from finishing. The next quote is then for a longer one."""
+        cut = reply["finish_reason"] == "length" and quote.max_tokens < self.wanted
+        if cut:
+            self._cut_at = quote.max_tokens
+        return cut
+
+    def usage(self, reply: Reply, quote: Quote) -> dict[str, Any]:
+        """Learns from the reply's usage and completes it. What a server leaves out counts as its most, not as none."""
+        usage, habits = reply["usage"] or {}, self.habits
+        read, written, total = (_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+        if read:
+            # Some servers leave reasoning out of the completion's count, but not out of the total or the bill.
+            written = max(written, total - read)
+            # A token is about four bytes, but a long, dense prompt must not pass for a preamble.
+            seeming = max(self._visible // 4, self._visible - _HIDDEN_AT_LEAST)
+            habits.hidden[self._sort] = max(habits.hidden.get(self._sort, 0), read - seeming)
+        if written > quote.max_tokens:
+            habits.overrun = max(habits.overrun, written)
+        read = read or self._visible + habits.hidden.get(self._sort, 0)
+        written = written or min(quote.max_tokens, most_tokens(reply["message"]))
+        habits.answered, habits.longest = True, max(habits.longest, written)
+        return usage | {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**40 else 0

@@ -1,0 +1,104 @@
+"""The run's money. A call's worst case is held before it is sent, and its bill then takes the hold's place."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from nooa_opt.errors import LimitReached
+from nooa_opt.rollout.estimates import Estimate, Habits, Quote
+from nooa_opt.rollout.tab import Tab
+from nooa_opt.rollout.vetting import CallRefused
+from nooa_opt.settings import Settings
+from nooa_opt.store.journal import Journal
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    number: int | None  # in the journal
+    tab: Tab
+    quote: Quote
+
+
+class Meter:
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        self._journal = journal
+        self.budget_usd = settings.budget
+        self.reserved_usd = 0.0  # kept back for calls whose purpose is the final test
+        default = max(1.0, settings.budget / 5)
+        self._rollout_usd = default if settings.rollout_budget is None else settings.rollout_budget
+        spending = journal.spending()
+        self.spent_usd = sum((row[3] for row in spending), 0.0)
+        self.spent_tokens = sum(row[4] for row in spending)
+        # A call that timed out, or was in flight when the process died, may have been billed all the same.
+        self.lost_usd = journal.held_usd()
+        self._holds: set[Hold] = set()
+        self._habits = journal.fact("habits", dict[str, Habits]) or {}
+        self._saved_habits: dict[str, Habits] = {}
+
+    @property
+    def remaining_usd(self) -> float:
+        return self.budget_usd - self.spent_usd - self.lost_usd
+
+    @property
+    def agent_has_been_answered(self) -> bool:
+        return any(habits.answered for role, habits in self._habits.items() if role.startswith("agent "))
+
+    def habits(self, model: str, tab: Tab) -> Habits:
+        role = "agent" if tab.purpose == "test" else tab.purpose
+        return self._habits.setdefault(f"{role} {model}", Habits())
+
+    def hold(self, estimate: Estimate, tab: Tab) -> Hold | None:
+        """None if the call must wait for those in flight. Raises if it cannot be afforded however they end."""
+        own = [hold for hold in self._holds if hold.tab is tab]
+        reserved = 0.0 if tab.purpose == "test" else self.reserved_usd
+        in_run = max(0.0, self.remaining_usd - reserved - sum(hold.quote.usd for hold in self._holds))
+        in_rollout = max(0.0, self._left_for(tab) - sum(hold.quote.usd for hold in own))
+        quote: Quote | None = estimate.preferred(in_run)
+        if quote and quote.usd > min(in_run, in_rollout):
+            if own or (quote.usd > in_run and self._holds):
+                return None
+            quote = estimate.squeezed(min(in_run, in_rollout, quote.usd))
+        if quote is None:
+            raise self._rollout_spent() if estimate.squeezed(in_run) else LimitReached("the budget is spent")
+        hold = Hold(self._journal.hold(quote.usd) if quote.usd else None, tab, quote)
+        self._holds.add(hold)
+        return hold
+
+    def release(self, hold: Hold, *, unbilled: bool) -> None:
+        """Ends a call that got no reply. Unless it is known to be `unbilled`, its worst case stays set aside."""
+        self._holds.remove(hold)
+        if unbilled:
+            self._journal.release(hold.number)
+        else:
+            self.lost_usd += hold.quote.usd
+
+    def settle(self, hold: Hold, model: str, usd: float, tokens: int, key: str | None, reply: Any) -> None:
+        """Ends a call that was answered. With no key, its reply is paid for but is no part of the rollout."""
+        self._holds.remove(hold)
+        self.spent_usd += usd
+        self.spent_tokens += tokens
+        hold.tab.paid_usd += usd
+        hold.tab.paid_tokens += tokens
+        if key:
+            hold.tab.cost_usd += usd
+            hold.tab.tokens += tokens
+        self._journal.record_call(key, hold.tab.purpose, model, usd, tokens, reply, hold.number)
+        if self._habits != self._saved_habits:
+            self._journal.set_fact("habits", self._habits)
+            self._saved_habits = copy.deepcopy(self._habits)
+
+    def replay(self, tab: Tab, usd: float, tokens: int) -> None:
+        """A replayed call is free to the run, but a rollout is judged as if it had paid."""
+        if usd > max(0.0, self._left_for(tab)):
+            raise self._rollout_spent()
+        tab.cost_usd += usd
+        tab.tokens += tokens
+
+    def _left_for(self, tab: Tab) -> float:
+        return self._rollout_usd - tab.cost_usd if tab.purpose in ("agent", "test") else math.inf
+
+    def _rollout_spent(self) -> CallRefused:
+        return CallRefused(
+            f"This call could take the rollout past its limit of ${self._rollout_usd:g} (--rollout-budget)."
+        )

@@ -1,0 +1,104 @@
+"""What models cost and how much they can read: from `--price`, or from litellm's table."""
+
+import importlib.util
+import json
+import math
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nooa import local
+from nooa.unifiedllm.providers import litellm
+from nooa_opt.errors import BadInput
+
+_ON_THIS_MACHINE = ("ollama/", "ollama_chat/", "lm_studio/", "llamafile/")
+_CACHE_WRITE_FACTOR = 1.25  # Anthropic's surcharge, which a given price does not state
+_READ_RATE = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+(k_tokens|hr))*")
+_WRITE_RATE = re.compile(r"output_cost_per_(reasoning_)?token(_above_\d+k_tokens)?")
+
+
+class Price(NamedTuple):
+    """Dollars per token."""
+
+    read: float
+    written: float
+    cached: float | None = None
+    listed_as: str | None = None  # litellm then works out each bill, with its tiers and discounts
+
+    def bill(self, usage: dict[str, Any]) -> float:
+        if self.listed_as:
+            library, provider = litellm(), _table()[self.listed_as]["litellm_provider"]
+            provider = provider if provider in library.provider_list else None
+            used = library.Usage(**usage)
+            return float(sum(library.cost_per_token(self.listed_as, custom_llm_provider=provider, usage_object=used)))
+        cached = min(usage["prompt_tokens"], (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+        discount = 0.0 if self.cached is None else cached * (self.read - self.cached)
+        surcharge = (usage.get("cache_creation_input_tokens") or 0) * self.read * (_CACHE_WRITE_FACTOR - 1)
+        return float(
+            usage["prompt_tokens"] * self.read + usage["completion_tokens"] * self.written - discount + surcharge
+        )
+
+    def dearest(self) -> tuple[float, float]:
+        """The most that a token read and a token written can cost."""
+        if not self.listed_as:
+            return self.read * _CACHE_WRITE_FACTOR, self.written
+        entry = _table()[self.listed_as]
+        rates = [pair for tier in (entry, *entry.get("tiered_pricing", ())) for pair in tier.items()]
+        read, written = (
+            max(usd or 0.0 for name, usd in rates if kind.fullmatch(name)) for kind in (_READ_RATE, _WRITE_RATE)
+        )
+        return read, written
+
+
+def parse_price(text: str) -> tuple[str, Price]:
+    model, _, figures = text.rpartition("=")
+    try:
+        rates = [float(figure.strip().removeprefix("$")) / 1e6 for figure in figures.split(",")]
+    except ValueError:
+        rates = []
+    if not model.strip() or len(rates) not in (2, 3) or not all(0 <= rate < math.inf for rate in rates):
+        raise BadInput(
+            f"Cannot read --price {text!r}. Write MODEL=IN,OUT or MODEL=IN,OUT,CACHED in dollars per million tokens, "
+            "such as openai/my-model=0.25,2."
+        )
+    if len(rates) == 3 and rates[2] > rates[0]:
+        raise BadInput(f"--price {text!r} makes cached tokens dearer than others. Write decimals with a point: 0.25,2.")
+    return model.strip(), Price(rates[0], rates[1], rates[2] if len(rates) == 3 else None)
+
+
+def listed_price(model: str) -> Price:
+    if local.is_local(model) or model.startswith(_ON_THIS_MACHINE):
+        return Price(0.0, 0.0)
+    name, entry = _look_up(model)
+    rates = (entry.get("tiered_pricing") or [entry])[0]
+    # The table has zeros for some models that are not free, so a zero is no price.
+    if not (rates.get("input_cost_per_token") and rates.get("output_cost_per_token")):
+        raise BadInput(
+            f"No price is known for {model}, so the budget could not hold. Give one in dollars per million tokens: "
+            f"--price {model}=IN,OUT (0,0 if it is free)."
+        )
+    return Price(rates["input_cost_per_token"], rates["output_cost_per_token"], listed_as=name)
+
+
+def listing(model: str) -> dict[str, Any]:
+    """The model's entry in litellm's table, which is empty if it has none."""
+    return {} if local.is_local(model) else _look_up(model)[1]
+
+
+def _look_up(model: str) -> tuple[str, dict[str, Any]]:
+    table, name = _table(), model.replace("/responses/", "/")
+    provider, _, bare = name.partition("/")
+    # A bare name is the same model only at the same provider: a reseller has its own prices.
+    if name not in table and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
+        name = bare
+    name = table.get(name, {}).get("alias_of", name)
+    return name, table.get(name, {})
+
+
+@cache
+def _table() -> dict[str, dict[str, Any]]:
+    """Read from litellm's file, as importing litellm takes thirty times as long."""
+    package = importlib.util.find_spec("litellm")
+    assert package and package.origin
+    return dict(json.loads(Path(package.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()))
