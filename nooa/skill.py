@@ -1,0 +1,120 @@
+"""Skills: a guide with tools, of which a prompt holds one line until the model asks for more."""
+
+import inspect
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from nooa.agentdoc import doc, hidden, interface, spec
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_INTERPRETERS = {".py": [sys.executable], ".sh": ["bash"]}
+
+
+@spec(expand=False)
+class Skill:
+    """Subclass it (the docstring is the guide, public methods are the tools), or wrap an object or a text."""
+
+    # Subclasses often leave out `super().__init__()`.
+    _wrapped: Any = None
+    _content: str | None = None
+    _name: str | None = None
+    _agent: Any = None
+
+    def __init__(self, obj: object = None, *, content: str | None = None, name: str | None = None) -> None:
+        if obj is not None and content is not None:
+            raise ValueError("A skill wraps an object or a text, not both.")
+        if type(self) is Skill and obj is None and content is None:
+            raise ValueError("Give Skill an object or content=, or subclass it.")
+        self._wrapped, self._content, self._name = obj, content, name
+
+    @hidden
+    def attach(self, agent: Any) -> None:
+        """Called when the skill becomes an attribute of an agent."""
+        self._agent = agent
+
+    @hidden
+    def detach(self) -> None:
+        """Called when the skill leaves its agent."""
+        self._agent = None
+
+    def __getattr__(self, name: str) -> Any:
+        if self._wrapped is None or name.startswith("_"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self._wrapped, name)
+
+    def __agentdoc__(self, concise: bool) -> str:
+        if self._wrapped is not None:
+            return doc(self._wrapped, concise=concise)
+        return "\n\n".join(
+            filter(None, [self._summary() if concise else self._guide(), interface(self, concise=concise)])
+        )
+
+    def __repr__(self) -> str:
+        return f"<skill {self._name or type(self).__name__}: {self._summary()} (read doc() of it before use)>"
+
+    def _guide(self) -> str:
+        return inspect.cleandoc(self._content or (self if self._wrapped is None else self._wrapped).__doc__ or "")
+
+    def _summary(self) -> str:
+        return self._guide().partition("\n")[0]
+
+
+class TextSkill(Skill):
+    """A folder that holds `SKILL.md` and, optionally, other files and `scripts/`."""
+
+    def __init__(self, *, path: str | os.PathLike[str], id: str | None = None) -> None:
+        self._folder = Path(path).expanduser().resolve()
+        header, body = _read_skill_file(self._folder / "SKILL.md")
+        self.id = id or str(header.get("name") or self._folder.name)
+        self.description = " ".join(str(header.get("description") or body.partition("\n")[0]).split())
+        super().__init__(content=body or self.description, name=self.id)
+
+    def read_file(self, path: str) -> str:
+        """Read a file in the skill's folder."""
+        return self._inside(path).read_text(encoding="utf-8-sig")
+
+    async def run_script(self, name: str, *args: str, interpreter: str | None = None, timeout: float = 30.0) -> str:
+        """Run one of the skill's scripts, in the skill's folder, and return its output."""
+        from nooa.tools import ShellTools
+
+        script = self._inside(f"scripts/{name}" if (self._folder / "scripts" / name).is_file() else name)
+        program = shlex.split(interpreter) if interpreter else _INTERPRETERS.get(script.suffix, [])
+        shell = ShellTools(self._folder)
+        try:
+            return await shell.run(shlex.join([*program, str(script), *map(str, args)]), timeout=timeout)
+        finally:
+            await shell.close()
+
+    def _summary(self) -> str:
+        return self.description
+
+    def _inside(self, path: str) -> Path:
+        file = (self._folder / path).resolve()
+        if not file.is_relative_to(self._folder):
+            raise ValueError(f"{path} is outside the folder of skill {self.id}.")
+        if not file.is_file():
+            raise FileNotFoundError(f"Skill {self.id} has no file {path}.")
+        return file
+
+
+def _read_skill_file(file: Path) -> tuple[dict[str, Any], str]:
+    import yaml
+
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        front = _FRONT_MATTER.match(text)
+        # BaseLoader builds only strings, lists and dicts, so a skill named `no` or `1.10` keeps its name.
+        header = (front and yaml.load(front[1], yaml.BaseLoader)) or {}
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{file} is not UTF-8 text: save it as UTF-8.") from error
+    except yaml.YAMLError as error:
+        raise ValueError(
+            f"The front matter of {file} is not valid YAML (quote values that hold ': '): {error}"
+        ) from None
+    if not isinstance(header, dict):
+        raise ValueError(f"The front matter of {file} must be lines such as 'name: ...' and 'description: ...'.")
+    return header, text[front.end() if front else 0 :].strip()

@@ -1,0 +1,104 @@
+"""Reading and editing text files, leaving every byte outside an edit as it was."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+MAX_READ_BYTES = 10_000_000
+_BLOCK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Match:
+    """Lines `start` to `end` of a file, counted from 1."""
+
+    path: str
+    start: int
+    end: int
+    text: str
+
+    @property
+    def numbered(self) -> str:
+        lines = self.text.removesuffix("\n").split("\n") if self.text else []
+        return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, self.start))
+
+    def __str__(self) -> str:
+        return self.numbered
+
+
+def read_lines(path: Path, lines: tuple[int, int] | None) -> Match:
+    """Reads no further than the last line asked for, and holds only the lines asked for."""
+    start, end = lines or (1, None)
+    if start < 1 or (end is not None and end < start):
+        raise ValueError(f"lines must be (first, last) with 1 <= first <= last, not {lines}.")
+    with path.open("rb") as file:
+        _skip_lines(file, start - 1)
+        found: list[bytes] = []
+        room = MAX_READ_BYTES
+        while (end is None or len(found) <= end - start) and (line := file.readline(room + 1)):
+            found.append(line)
+            if (room := room - len(line)) < 0:
+                raise ValueError(f"That part of {path} is over {MAX_READ_BYTES:,} bytes: ask for fewer lines.")
+    if start > 1 and not found:
+        raise ValueError(f"{path} ends before line {start}.")
+    text = b"".join(found).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return Match(str(path), start, start + len(found) - 1, text)
+
+
+def _skip_lines(file: BinaryIO, count: int) -> None:
+    while count and (block := file.read(_BLOCK)):
+        if (newlines := block.count(b"\n")) >= count:
+            file.seek(-len(block.split(b"\n", count)[-1]), os.SEEK_CUR)
+            return
+        count -= newlines
+
+
+def replace_lines(match: Match, new: str) -> None:
+    path = Path(match.path)
+    if read_lines(path, (match.start, max(match.start, match.end))).text != match.text:
+        raise ValueError(
+            f"Lines {match.start}-{match.end} of {path} have changed since they were read: read them again."
+        )
+    if new and match.text.endswith("\n") and not new.endswith("\n"):
+        new += "\n"
+    with path.open("rb") as file:
+        lines = file.readlines()
+    if match.start == 1 and lines and lines[0].startswith("\ufeff".encode()):
+        new = "\ufeff" + new
+    lines[match.start - 1 : match.end] = [_like(b"".join(lines[match.start - 1 : match.end]), new)]
+    write(path, b"".join(lines))
+
+
+def replace_text(path: Path, old: str, new: str) -> None:
+    content = path.read_bytes()
+    wanted = _like(content, old)
+    first = content.find(wanted)
+    if first < 0:
+        raise ValueError(f"{path} does not hold the old text: read the file and copy the text exactly.")
+    if content.find(wanted, first + 1) >= 0:
+        raise ValueError(f"{path} holds the old text more than once: include more of what surrounds it.")
+    write(path, content.replace(wanted, _like(content, new)))
+
+
+def _like(content: bytes, text: str) -> bytes:
+    """Text with the line ends that prevail in `content`."""
+    is_crlf = content.count(b"\r\n") * 2 > content.count(b"\n")
+    return (text.replace("\r\n", "\n").replace("\n", "\r\n") if is_crlf else text).encode()
+
+
+def write(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a failure leaves the old one."""
+    path = path.resolve()
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".nooa-{os.urandom(6).hex()}")
+    try:
+        draft.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
