@@ -1,17 +1,32 @@
 """A runtime for agents written as Python classes: a method whose body is `...` is run by a model."""
 
 from nooa.agent import Agent
-from nooa.decorators import strategy
+from nooa.agentdoc import hidden, spec
+from nooa.context_blocks import Context, DynamicContext
+from nooa.decorators import no_trace, strategy
 from nooa.errors import GenerationError, InvariantError
+from nooa.events import EventQuery
+from nooa.media import Audio, File, Image, Media, Video
 from nooa.strategies import CodeActStrategy, PredictStrategy
 from nooa.unifiedllm import LLMResponse
 
 __all__ = [
     "Agent",
+    "Audio",
     "CodeActStrategy",
+    "Context",
+    "DynamicContext",
+    "EventQuery",
+    "File",
     "GenerationError",
+    "Image",
     "InvariantError",
     "LLMResponse",
+    "Media",
     "PredictStrategy",
+    "Video",
+    "hidden",
+    "no_trace",
+    "spec",
     "strategy",
 ]

@@ -1,27 +1,154 @@
 """The base class of agents."""
 
 import inspect
+import os
+from abc import ABCMeta
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar
 
-from nooa.decorators import is_model_driven, strategy
+from nooa.agentdoc import hide_members
+from nooa.config import ExecutionConfig, TruncationConfig
+from nooa.context_blocks import Blocks, ContextBlocks, as_blocks
+from nooa.decorators import implement
+from nooa.dispatch import Plan, runtime_of
+from nooa.errors import DynamicMethodAdditionError
+from nooa.events import EventQuery
+from nooa.history import History
+from nooa.hooks import EventManager
+from nooa.runtime import ContextStats, Runtime
+from nooa.strategies import CodeActStrategy
 from nooa.unifiedllm.client import UnifiedLLM, inherited_llm
 
+_OMITTED: Any = object()
 
-class Agent:
-    """You are a careful assistant."""
+
+def _refuse_function(owner: str, name: str, value: object) -> None:
+    if not name.startswith("_") and (inspect.isfunction(value) or inspect.ismethod(value)):
+        raise DynamicMethodAdditionError(
+            f"A function cannot be assigned to {owner}.{name}. Define a method in the class, or use a private name."
+        )
+
+
+def _client(llm: Any, owner: str) -> UnifiedLLM:
+    if llm is None:
+        raise ValueError(f"{owner} has no model: pass llm= to the class or to its constructor.")
+    if not hasattr(llm, "acall"):
+        raise TypeError(f"{owner} takes a client as llm=, such as get_llm_client('local'), not {type(llm).__name__}.")
+    client: UnifiedLLM = llm
+    return client
+
+
+class _AgentType(ABCMeta):
+    def __setattr__(cls, name: str, value: object) -> None:
+        _refuse_function(cls.__name__, name, value)
+        super().__setattr__(name, value)
+
+
+@hide_members
+class Agent(metaclass=_AgentType):
+    """Subclass it. The docstring is the system prompt, and a model runs each method whose body ends in `...`."""
 
     _class_llm: ClassVar[UnifiedLLM | None] = None
+    _class_truncation: ClassVar[TruncationConfig] = TruncationConfig.model_construct()
+    _class_execution: ClassVar[ExecutionConfig] = ExecutionConfig.model_construct()
+    _class_context: ClassVar[Blocks] = {}
+    _class_event_query: ClassVar[EventQuery | None] = None
 
-    def __init_subclass__(cls, llm: UnifiedLLM | None = None) -> None:
+    context: ContextBlocks
+    events: History
+
+    def __init_subclass__(
+        cls,
+        llm: UnifiedLLM | None = None,
+        truncation: TruncationConfig | None = None,
+        execution: ExecutionConfig | None = None,
+        context: Mapping[str, Any] | None = None,
+        event_query: EventQuery | None = None,
+        **others: Any,
+    ) -> None:
+        try:
+            super().__init_subclass__(**others)
+        except TypeError as error:
+            raise TypeError(f"{cls.__name__} has class keywords that no base takes: {', '.join(others)}.") from error
+        # Only what is given is stored, so that the rest is found through the MRO.
         if llm is not None:
-            cls._class_llm = llm
+            cls._class_llm = _client(llm, cls.__name__)
+        if truncation is not None:
+            cls._class_truncation = cls._class_truncation.merge_with(truncation)
+        if context is not None:
+            cls._class_context = cls._class_context | as_blocks(context)
+        if event_query is not None:
+            cls._class_event_query = event_query
+        cls._class_execution = execution or Agent._class_execution
+        plan = Plan(CodeActStrategy())
         for name, member in list(vars(cls).items()):
-            if inspect.isfunction(member) and not hasattr(member, "__strategy__") and is_model_driven(member):
-                setattr(cls, name, strategy()(member))
+            special = name.startswith("__") and name != "__call__"
+            if inspect.isfunction(member) and not special and not hasattr(member, "__dispatched__"):
+                type.__setattr__(cls, name, implement(member, plan))
 
-    def __init__(self, llm: UnifiedLLM | None = None) -> None:
-        chosen = llm or self._class_llm or inherited_llm.get()
-        if chosen is None:
-            raise ValueError(f"{type(self).__name__} has no model: pass llm= to the class or its constructor.")
-        self.llm = chosen
-        self._history: list[dict[str, Any]] = []
+    def __init__(
+        self,
+        llm: UnifiedLLM = _OMITTED,
+        *,
+        truncation: TruncationConfig | None = None,
+        render_config: None = None,
+        context: Mapping[str, Any] | None = None,
+        event_query: EventQuery | None = None,
+        storage: None = None,
+    ) -> None:
+        for name, value in {"render_config": render_config, "storage": storage}.items():
+            if value is not None:
+                raise TypeError(f"{name}= is not supported by this runtime.")
+        self._runtime = Runtime(
+            self,
+            _client((self._class_llm or inherited_llm.get()) if llm is _OMITTED else llm, type(self).__name__),
+            self._class_truncation.merge_with(truncation),
+            self._class_execution,
+            ContextBlocks(self._class_context | as_blocks(context)),
+            event_query or self._class_event_query,
+        )
+        self.context, self.events = self._runtime.context, self._runtime.events
+
+    def __setattr__(self, name: str, value: object) -> None:
+        _refuse_function(type(self).__name__, name, value)
+        super().__setattr__(name, value)
+
+    @property
+    def runtime(self) -> Runtime:
+        return runtime_of(self)
+
+    @property
+    def llm(self) -> UnifiedLLM:
+        return self.runtime.llm
+
+    @llm.setter
+    def llm(self, llm: UnifiedLLM) -> None:
+        self.set_llm(llm)
+
+    def set_llm(self, llm: UnifiedLLM) -> None:
+        self.runtime.llm = _client(llm, type(self).__name__)
+
+    @property
+    def event_query(self) -> EventQuery | None:
+        return self.runtime.event_query
+
+    @event_query.setter
+    def event_query(self, query: EventQuery | None) -> None:
+        self.runtime.event_query = query
+
+    @property
+    def event_manager(self) -> EventManager:
+        return self.runtime.event_manager
+
+    @property
+    def context_manager(self) -> ContextBlocks:
+        return self.runtime.context
+
+    @property
+    def context_stats(self) -> ContextStats | None:
+        return self.runtime.context_stats
+
+    @cached_property
+    def agent_id(self) -> str:
+        return os.urandom(16).hex()

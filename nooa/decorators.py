@@ -1,38 +1,72 @@
-"""Turns a function whose body is `...` into a call to a model."""
+"""Turns a function whose body ends in `...` into a call to a model."""
 
-import ast
-import functools
 import inspect
-import textwrap
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
-from nooa.strategies import CodeActStrategy
-from nooa.strategies.base import Call, Strategy
+from nooa.config import TruncationConfig
+from nooa.context_blocks import ScopedContext
+from nooa.dispatch import Plan, model_driven, ordinary
+from nooa.methods import Method
+from nooa.source import prelude_of
+from nooa.strategies import CodeActStrategy, Strategy
+from nooa.tracing import no_trace
 from nooa.unifiedllm import UnifiedLLM
 
+__all__ = ["no_trace", "strategy"]
 
-def is_model_driven(function: Callable[..., Any]) -> bool:
-    definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    return ast.unparse(definition.body[-1]) == "..."
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def strategy(strategy_instance: Strategy | None = None, *, llm: UnifiedLLM | None = None) -> Callable[[Any], Any]:
-    """Choose how a model runs this method, and which model does."""
-    chosen = strategy_instance or CodeActStrategy()
+def strategy(
+    strategy_instance: Strategy | None = None,
+    context: Mapping[str, Any] | ScopedContext | None = None,
+    *,
+    llm: UnifiedLLM | Callable[[Any], UnifiedLLM] | None = None,
+    truncation: TruncationConfig | None = None,
+) -> Callable[[F], F]:
+    """Choose how a model runs this function, with what context, and which model does."""
+    if not isinstance(strategy_instance, Strategy | None):
+        raise TypeError("strategy takes an instance, as in `@strategy(PredictStrategy())` or `@strategy()`.")
+    if isinstance(llm, str):
+        raise TypeError(f"llm= takes a client, such as get_llm_client({llm!r}).")
+    scope = context if isinstance(context, ScopedContext | None) else ScopedContext(context)
+    plan = Plan(strategy_instance or CodeActStrategy(), scope, llm, truncation)
 
-    def decorate(function: Any) -> Any:
-        if not is_model_driven(function):
-            return function
-
-        @functools.wraps(function)
-        async def run(agent: Any, *args: Any, **kwargs: Any) -> Any:
-            bound = inspect.signature(function).bind(agent, *args, **kwargs)
-            bound.apply_defaults()
-            arguments = dict(list(bound.arguments.items())[1:])
-            return await chosen.run(Call(agent, function, arguments, llm or agent.llm))
-
-        run.__strategy__ = chosen  # type: ignore[attr-defined]
-        return run
+    def decorate(function: F) -> F:
+        if hasattr(function, "__strategy__"):
+            raise ValueError(f"{function.__qualname__} has @strategy twice. Keep one.")
+        if not inspect.isfunction(inspect.unwrap(function)) or isinstance(function, staticmethod | classmethod):
+            raise TypeError(f"@strategy goes directly on a function, not on a {type(function).__name__}.")
+        wrapper = implement(function, plan)
+        wrapper.__strategy__ = plan.strategy  # type: ignore[attr-defined]
+        return cast(F, wrapper)
 
     return decorate
+
+
+def implement(function: Callable[..., Any], plan: Plan) -> Callable[..., Any]:
+    """Hand a `...` function to a model. Any other runs as Python, with the plan's context for the calls it makes."""
+    inner = inspect.unwrap(function)
+    prelude = prelude_of(inner)
+    if prelude is None:
+        return ordinary(function, plan.scope)
+    method = Method(inner, prelude)
+    if plan.llm_depends_on_agent and not method.takes_self:
+        raise TypeError(f"{method.name} has no `self`, so its llm= must be a client and not a function.")
+    wrapper = model_driven(method, plan)
+    return wrapper if inner is function else _beneath_decorators(function, inner, wrapper)
+
+
+def _beneath_decorators(outer: Any, inner: Any, replacement: Any) -> Any:
+    """Make the author's own decorators call `replacement` where they would have called the empty function."""
+    layer = outer
+    while layer.__wrapped__ is not inner:
+        layer = layer.__wrapped__
+    closed = inspect.getclosurevars(layer).nonlocals if inspect.isfunction(layer) else {}
+    names = [name for name, value in closed.items() if value is inner]
+    if not names:
+        raise TypeError(f"Put `@strategy()` directly above `def {inner.__name__}`, beneath its other decorators.")
+    for name in names:
+        layer.__closure__[layer.__code__.co_freevars.index(name)].cell_contents = replacement
+    return outer

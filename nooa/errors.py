@@ -9,5 +9,25 @@ class GenerationError(NemoOOAgentsError):
     """The model did not produce a valid result within its limits."""
 
 
+class GenerationAborted(GenerationError):
+    """Raised by an agent's own code to end the running call. Unlike other errors, it is not shown to the model."""
+
+
+class ValidationError(NemoOOAgentsError):
+    """Something that the model produced was not accepted. The message is meant for the model."""
+
+
+class RestrictedCodeError(ValidationError):
+    """A cell was refused before it ran."""
+
+
+class NemoOOAgentsRuntimeError(NemoOOAgentsError, RuntimeError):
+    """The runtime was used in a way that it cannot serve."""
+
+
+class DynamicMethodAdditionError(AttributeError):
+    """A function was assigned to a public attribute of an agent or its class."""
+
+
 class InvariantError(ValueError):
     """A precondition or postcondition does not hold."""

@@ -1,7 +1,9 @@
 """The ways in which a model can run a method."""
 
+from nooa.call import Call
+from nooa.prompt import Layout
 from nooa.strategies.base import Strategy
 from nooa.strategies.codeact import CodeActStrategy
 from nooa.strategies.predict import PredictStrategy
 
-__all__ = ["CodeActStrategy", "PredictStrategy", "Strategy"]
+__all__ = ["Call", "CodeActStrategy", "Layout", "PredictStrategy", "Strategy"]

@@ -1,44 +1,34 @@
-"""What every strategy is given."""
+"""The base class of strategies."""
 
-import inspect
-import typing
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from nooa.unifiedllm import LLMResponse, UnifiedLLM
-
-
-@dataclass
-class Call:
-    """One call of a model-driven method."""
-
-    agent: Any
-    function: Callable[..., Any]
-    arguments: dict[str, Any]
-    llm: UnifiedLLM
-
-    @cached_property
-    def return_type(self) -> Any:
-        return typing.get_type_hints(self.function, include_extras=True)["return"]
-
-    @property
-    def docstring(self) -> str:
-        return inspect.getdoc(self.function) or ""
-
-    def say(self, role: str, content: str, **extra: Any) -> None:
-        self.agent._history.append({"role": role, "content": content, **extra})
-
-    async def ask(self, guide: str = "", **options: Any) -> LLMResponse:
-        system = {"role": "system", "content": f"{inspect.getdoc(self.agent)}\n\n{guide}".strip()}
-        response = await self.llm.acall([system, *self.agent._history], **options)
-        self.agent._history.append(response.assistant_message)
-        return response
+from nooa.call import Call
+from nooa.config import StrategyConfig
+from nooa.errors import GenerationError, ValidationError
+from nooa.strategy_validation import check_conditions
 
 
 class Strategy(ABC):
+    """A way for a model to run a method. Subclass it and write `run`. One instance serves many calls at once."""
+
+    config = StrategyConfig.model_construct()
+
+    def __init__(self, config: StrategyConfig | None = None) -> None:
+        expected = type(self.config)
+        if not isinstance(config, expected | None):
+            raise TypeError(f"{type(self).__name__} takes a {expected.__name__}, not {type(config).__name__}.")
+        self.config = config or self.config
+
     @abstractmethod
     async def run(self, call: Call) -> Any:
-        """Produce the call's result."""
+        """Produce the result: `call.begin` states the task, `call.ask` asks, and `call.accept` validates."""
+
+    async def execute(self, call: Call) -> Any:
+        """`run`, between the conditions. No result leaves unchecked, even if `run` never checks it."""
+        check_conditions(self.config.preconditions, call.agent, call)
+        result = await self.run(call)
+        try:
+            return result if result is call.accepted else call.accept(result)
+        except ValidationError as error:
+            raise GenerationError(f"{call.method_name}: {error}") from error

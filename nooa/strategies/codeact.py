@@ -1,74 +1,129 @@
-"""The model writes Python cells over the call's live arguments until it returns a result."""
+"""The model writes Python cells over the call's live arguments, until it returns a result that is accepted."""
 
-import ast
-import contextlib
-import inspect
-import io
-import json
-import traceback
 from typing import Any
 
-import pydantic
-
-from nooa.agentdoc import doc, pformat
+from nooa.agentdoc.members import visible_members
+from nooa.call import NOTHING, Call
+from nooa.cells import ErrorFormatter, Session
 from nooa.config import CodeActConfig
-from nooa.errors import GenerationError
-from nooa.strategies.base import Call, Strategy
-
-GUIDE = "Work in Python with execute_python. Variables persist. Finish with return_result(value).\nself:\n"
-
-
-class _Finished(BaseException):
-    """Stops a cell at `return_result`."""
-
-
-def _finish(value: Any) -> None:
-    raise _Finished(value)
-
-
-def _tool(name: str, parameter: str, schema: dict[str, Any]) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": {parameter: schema}, "required": [parameter]}
-    return {"type": "function", "function": {"name": name, "parameters": parameters}}
-
-
-async def _run_cell(code: str, namespace: dict[str, Any]) -> str:
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        try:
-            pending = eval(compile(code, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), namespace)
-            if inspect.iscoroutine(pending):
-                await pending
-        except Exception:
-            traceback.print_exc(file=output)
-    return output.getvalue()
+from nooa.errors import GenerationError, ValidationError
+from nooa.events import Error, ToolCallEvent
+from nooa.prompt import Layout
+from nooa.replies import Action, GiveResult, Mistake, RunCode, Say, actions_in, arguments_of
+from nooa.strategies.base import Strategy
+from nooa.strategies.briefing import brief, tools_for
+from nooa.unifiedllm import ProviderError
 
 
 class CodeActStrategy(Strategy):
-    def __init__(self, config: CodeActConfig | None = None) -> None:
-        self.config = config or CodeActConfig()
+    """`error_formatter.format(error, code)` words a cell's error, in place of the traceback."""
+
+    config: CodeActConfig = CodeActConfig.model_construct()
+
+    def __init__(self, config: CodeActConfig | None = None, *, error_formatter: ErrorFormatter | None = None) -> None:
+        super().__init__(config)
+        self.error_formatter = error_formatter
 
     async def run(self, call: Call) -> Any:
-        returns = pydantic.TypeAdapter(call.return_type)
-        tools = [
-            _tool("execute_python", "code", {"type": "string"}),
-            _tool("return_result", "result", returns.json_schema()),
-        ]
-        namespace = call.function.__globals__ | call.arguments | {"self": call.agent, "return_result": _finish}
-        previews = (f"{name} = {pformat(value)}" for name, value in call.arguments.items())
-        call.say("user", "\n".join([call.docstring, *previews]))
-        for _ in range(self.config.max_iterations):
-            response = await call.ask(GUIDE + doc(call.agent), tools=tools, **self.config.sampling())
-            for tool_call in response.tool_calls:
-                arguments = json.loads(tool_call.arguments)
-                try:
-                    if tool_call.name == "return_result":
-                        _finish(arguments["result"])
-                    output = await _run_cell(arguments["code"], namespace)
-                except _Finished as finished:
-                    try:
-                        result = returns.validate_python(finished.args[0])
-                        call.say("tool", "done", tool_call_id=tool_call.id)
-                        return result
-                    except pydantic.ValidationError as error:
-                        output = str(error)
-                call.say("tool", output, tool_call_id=tool_call.id)
-        raise GenerationError(f"{call.function.__name__} did not finish in {self.config.max_iterations} turns.")
+        with Session(call, self.config, self.error_formatter) as session:
+            return await _Loop(call, self.config, session).run()
+
+
+class _Loop:
+    """One call's progress, and what it has left to spend."""
+
+    def __init__(self, call: Call, config: CodeActConfig, session: Session) -> None:
+        self.call, self.config, self.session = call, config, session
+        self.turns = self.mistakes = self.tool_calls = self.texts_in_a_row = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.call.accepted is not NOTHING
+
+    async def run(self) -> Any:
+        layout = await brief(self.call, self.session.module_names, previews=self.config.prefill is not None)
+        if self.call.method.prelude:
+            await self.perform(RunCode(self.call.method.prelude), is_prelude=True)
+        while not self.finished:
+            self.start_turn()
+            for action in await self.ask(layout):
+                if not await self.perform(action) or self.finished:
+                    break
+        return self.call.accepted
+
+    async def ask(self, layout: Layout) -> list[Action]:
+        fenced = not self.call.llm.calls_tools
+        try:
+            response = await self.call.ask(layout, tools=None if fenced else tools_for(self.call.method.result_type))
+        except ProviderError as error:
+            if not error.retryable:
+                raise self.give_up(str(error)) from error
+            self.spend_retry(error)
+            return []
+        methods = frozenset(visible_members(self.call.agent) if self.config.translate_tool_calls else ())
+        return actions_in(response, fenced, methods)
+
+    async def perform(self, action: Action, is_prelude: bool = False) -> bool:
+        """Do one thing that the model asked for, and record how it went. False if it failed."""
+        self.count(action)
+        answering = action.tool_call.id if action.tool_call else None
+        if action.tool_call:
+            self.call.record(
+                used := ToolCallEvent(action.tool_call.name, arguments_of(action.tool_call), tool_call_id=answering)
+            )
+        try:
+            match action:
+                case RunCode(code):
+                    output, returned = await self.session.run(code)
+                    output.tool_call_id, output.is_prelude = answering, is_prelude
+                    self.call.record(output)
+                    if output.explicit_return:
+                        self.call.accept(returned, self.session.variables())
+                    return not output.error
+                case GiveResult(value):
+                    self.call.accept(value, self.session.variables())
+                    used.result = "Accepted."
+                case Say(text):
+                    self.hear(text)
+                case Mistake(problem):
+                    raise ValidationError(problem)
+        except ValidationError as error:
+            self.call.record(Error(str(error), tool_call_id=answering))
+            self.spend_retry(error)
+            return False
+        return True
+
+    def hear(self, text: str) -> None:
+        """A reply with no code is tried as the result."""
+        how = "with execute_python" if self.call.llm.calls_tools else "in a ```python block"
+        advice = f"Run code {how}, and finish with return_result."
+        if self.config.text_only_stop_behavior == "synthetic_comment":
+            self.call.record(Error(f"Text alone does not finish the task. {advice}"))
+        elif not text:
+            raise ValidationError(f"The reply was empty. {advice}")
+        else:
+            try:
+                self.call.accept(None if self.call.method.result_type.is_none else text, self.session.variables())
+            except ValidationError as error:
+                raise ValidationError(f"Your text was tried as the result. {error}\n{advice}") from error
+
+    def start_turn(self) -> None:
+        if self.turns == self.config.max_iterations:
+            raise self.give_up(f"no result after {self.turns} turns (max_iterations)")
+        if 0 < self.config.max_consecutive_text_only <= self.texts_in_a_row:
+            raise self.give_up(f"{self.texts_in_a_row} replies in a row had no code (max_consecutive_text_only)")
+        self.turns += 1
+
+    def count(self, action: Action) -> None:
+        self.texts_in_a_row = self.texts_in_a_row + 1 if isinstance(action, Say) else 0
+        self.tool_calls += action.tool_call is not None
+        if self.tool_calls > (self.config.max_tool_calls or self.tool_calls):
+            raise self.give_up(f"no result after {self.config.max_tool_calls} tool calls (max_tool_calls)")
+
+    def spend_retry(self, cause: Exception) -> None:
+        self.mistakes += 1
+        if self.mistakes >= self.config.max_retries:
+            raise self.give_up(f"{self.mistakes} attempts failed (max_retries). The last: {cause}") from cause
+
+    def give_up(self, reason: str) -> GenerationError:
+        return GenerationError(f"{self.call.method_name}: {reason}")

@@ -1,42 +1,103 @@
 """One request, answered with JSON that fits the return type."""
 
 import json
+import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pydantic
+from pydantic_core import to_jsonable_python
 
+from nooa.agentdoc import truncating_pformat
+from nooa.call import Call
 from nooa.config import PredictConfig
-from nooa.errors import GenerationError
-from nooa.examples import split_examples
-from nooa.strategies.base import Call, Strategy
+from nooa.errors import GenerationError, ValidationError
+from nooa.events import Error
+from nooa.examples import Example
+from nooa.prompt import Layout
+from nooa.replies import CUT_OFF, text_of
+from nooa.strategies.base import Strategy
+from nooa.strategy_validation import ResultType, unfenced
+from nooa.text import paragraphs
+from nooa.unifiedllm import LLMResponse
+from nooa.unifiedllm.schema import schema_of
+
+_OPENS_WRAPPER = re.compile(r'(```\w*\s*)?\{\s*"value"\s*:')
 
 
 class PredictStrategy(Strategy):
-    def __init__(self, config: PredictConfig | None = None) -> None:
-        self.config = config or PredictConfig()
+    config: PredictConfig = PredictConfig.model_construct()
 
     async def run(self, call: Call) -> Any:
-        kind = call.return_type
-        bare = isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
-        model: Any = kind if bare else pydantic.create_model("Response", value=(kind, ...))
-        task, examples = split_examples(call.docstring, call.function.__name__)
-        lead = f"{task}\n\n"
-        for example in examples:
-            call.say("user", lead + _listed(dict(zip(call.arguments, example.args, strict=False)) | example.kwargs))
-            call.say("assistant", json.dumps(example.result if bare else {"value": example.result}))
-            lead = ""
-        call.say("user", lead + _listed(call.arguments))
-        problem = ""
-        for _ in range(self.config.max_retries):
-            response = await call.ask(output_model=model, **self.config.sampling())
+        result_type = call.method.result_type
+        if result_type.is_none or not result_type.has_schema:
+            raise GenerationError(
+                f"{call.method_name} returns {result_type.name}, which JSON cannot give: use CodeAct."
+            )
+        output_model = _output_model(result_type)
+        wrapped = output_model is result_type.holder
+        layout = await self._begin(call, wrapped)
+        attempts = max(1, self.config.max_retries)
+        for _ in range(attempts):
+            response = await call.ask(layout, output_model=output_model)
             try:
-                result = model.model_validate_json(response.content)
-                return result if bare else result.value
-            except pydantic.ValidationError as error:
-                problem = str(error)
-                call.say("user", f"That reply is not valid: {problem}")
-        raise GenerationError(f"{call.function.__name__} got no valid reply: {problem}")
+                return call.accept(_answer_in(response, wrapped))
+            except ValidationError as error:
+                problem = truncating_pformat(str(error), max_chars=self.config.max_error_chars)
+                call.record(Error(f"{problem}\nReply again, with JSON that fits the schema."))
+        raise GenerationError(f"{call.method_name} got no valid reply in {attempts} attempts. {problem}")
+
+    async def _begin(self, call: Call, wrapped: bool) -> Layout:
+        """Examples go first, as turns in the real call's format. The instructions open the first of them."""
+        instructions, arguments = await call.instructions(), self._listed(call, call.kwargs)
+        call.begin(paragraphs(instructions, arguments))
+        turns = [self._turn(call, example, wrapped) for example in call.method.task_and_examples[1]]
+        if not turns:
+            return Layout(context_last=False)
+        turns[0] = paragraphs(instructions, turns[0][0]), turns[0][1]
+        return Layout(examples=turns, task=arguments or instructions, context_last=False)
+
+    def _turn(self, call: Call, example: Example, wrapped: bool) -> tuple[str, str]:
+        answer = to_jsonable_python({"value": example.result} if wrapped else example.result)
+        return self._listed(call, call.method.arguments_of(example)), json.dumps(answer, ensure_ascii=False)
+
+    def _listed(self, call: Call, arguments: dict[str, Any]) -> str:
+        most = self.config.max_param_chars
+        shown = call.shown(arguments, max_length=most, max_string=most)
+        for name, text in shown.items():
+            if most and len(text) > most:
+                raise ValueError(
+                    f"The argument {name} of {call.method_name} is longer than max_param_chars ({most})."
+                    " Raise that, or use CodeAct, which passes arguments by reference."
+                )
+        return "\n".join(f"{name} = {text}" for name, text in shown.items())
 
 
-def _listed(arguments: dict[str, Any]) -> str:
-    return "\n".join(f"{name} = {value!r}" for name, value in arguments.items())
+@lru_cache(maxsize=512)
+def _output_model(result_type: ResultType) -> type[pydantic.BaseModel]:
+    """Providers take only an object at a schema's root, so all but models and dicts go in as `{"value": ...}`."""
+    bare = result_type.bare
+    if isinstance(bare, type) and issubclass(bare, pydantic.BaseModel):
+        return bare if schema_of(bare).get("type") == "object" else result_type.holder
+    if getattr(bare, "__origin__", bare) is dict:
+        root: Any = pydantic.RootModel
+        return type(result_type.holder.__name__, (root[bare],), {"__module__": __name__})
+    return result_type.holder
+
+
+def _answer_in(response: LLMResponse, wrapped: bool) -> Any:
+    """What is inside the wrapper. A reply without one is passed on as text, to be read as the type allows."""
+    text = text_of(response)
+    if response.finish_reason == "length" and not text.endswith("}"):
+        raise ValidationError(CUT_OFF)
+    if not text:
+        raise ValidationError("The reply was empty.")
+    for candidate in (text, unfenced(text)) if wrapped else ():
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(candidate, strict=False)
+            if isinstance(parsed, dict) and "value" in parsed:
+                return parsed["value"]
+    if wrapped and _OPENS_WRAPPER.match(text):
+        raise ValidationError("The reply is not valid JSON.")
+    return text

@@ -6,16 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from nooa.unifiedllm import transport
+from nooa.unifiedllm.schema import response_format
 
 
-@dataclass(frozen=True)
+@dataclass
 class ToolCall:
+    """`arguments` is JSON text."""
+
     id: str
     name: str
     arguments: str
 
+    def as_message_part(self) -> dict[str, Any]:
+        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}}
 
-@dataclass(frozen=True)
+
+@dataclass
 class LLMResponse:
     raw_response: Any
     content: str
@@ -25,15 +31,37 @@ class LLMResponse:
     reasoning: str | None = None
     usage: dict[str, Any] | None = None
 
+    @classmethod
+    def from_reply(cls, reply: transport.Reply) -> "LLMResponse":
+        message = reply["message"]
+        calls = [
+            ToolCall(
+                call.get("id") or f"call_{number}", call["function"]["name"], call["function"].get("arguments") or "{}"
+            )
+            for number, call in enumerate(message.get("tool_calls") or ())
+        ]
+        content, reasoning = message.get("content") or "", message.get("reasoning_content")
+        return cls(reply, content, calls, reply["finish_reason"], message, reasoning, reply["usage"])
+
 
 class UnifiedLLM(ABC):
+    """Subclass it, with `model` and `acall`, to reach a model in a way of your own."""
+
     model: str
+
+    @property
+    def calls_tools(self) -> bool:
+        """If not, CodeAct asks for fenced code."""
+        return True
 
     @abstractmethod
     async def acall(
         self, messages: list[dict[str, Any]], tools: Any = None, output_model: Any = None, **options: Any
     ) -> LLMResponse:
-        """Send one chat request."""
+        """Send one chat request. `tools` are in OpenAI's format, and `output_model` is a pydantic model."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r})"
 
 
 # The model of an agent that names none: that of the running agent, or the one that a host program sets.
@@ -41,22 +69,25 @@ inherited_llm: ContextVar[UnifiedLLM | None] = ContextVar("inherited_llm", defau
 
 
 class CompletionClient(UnifiedLLM):
-    def __init__(self, model: str, **overrides: Any) -> None:
-        self.model, self.overrides = model, overrides
+    """`overrides`, such as `api_base` or `temperature`, join every request. A call's own options beat them."""
+
+    def __init__(self, model: str, *, tool_calling: bool | None = None, **overrides: Any) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise ValueError(f"A model is named by text, such as 'openai/gpt-5-mini', not by {model!r}.")
+        self.model, self._tool_calling = model, tool_calling
+        self._overrides = {name: value for name, value in overrides.items() if value is not None}
         transport.current().announce(model)
+
+    @property
+    def calls_tools(self) -> bool:
+        return self._tool_calling is not False and transport.current().calls_tools(self.model)
 
     async def acall(
         self, messages: list[dict[str, Any]], tools: Any = None, output_model: Any = None, **options: Any
     ) -> LLMResponse:
-        request = {"model": self.model, "messages": messages, **self.overrides, **options}
+        request = {"model": self.model, "messages": messages, **self._overrides, **options}
         if tools:
             request["tools"] = tools
         if output_model:
-            schema = {"name": output_model.__name__, "schema": output_model.model_json_schema()}
-            request["response_format"] = {"type": "json_schema", "json_schema": schema}
-        reply = await transport.current().send(request)
-        message = reply["message"]
-        calls = [ToolCall(call["id"], **call["function"]) for call in message.get("tool_calls", ())]
-        return LLMResponse(
-            reply, message["content"] or "", calls, reply["finish_reason"], message, usage=reply["usage"]
-        )
+            request["response_format"] = response_format(output_model)
+        return LLMResponse.from_reply(await transport.current().send(request))

@@ -4,7 +4,17 @@ from typing import Any
 
 from nooa.unifiedllm.client import CompletionClient
 
+_aliases: dict[str, tuple[str, dict[str, Any]]] = {}
 
-def get_llm_client(name: str, **overrides: Any) -> CompletionClient:
-    """A client for a litellm model string, or for the embedded model `local`."""
-    return CompletionClient(name, **overrides)
+
+def register_alias(alias: str, model: str, **overrides: Any) -> None:
+    """Let `get_llm_client(alias)` stand for a model and its settings."""
+    _aliases[alias] = model, overrides
+
+
+def get_llm_client(name: str, *, client_type: str | None = None, **overrides: Any) -> CompletionClient:
+    """A client for an alias, a litellm model string, or the embedded model `local`."""
+    if client_type not in (None, "completion", "responses"):
+        raise ValueError(f"client_type is 'completion' or 'responses', not {client_type!r}.")
+    model, preset = _aliases.get(name, (name, {}))
+    return CompletionClient(model, **preset | overrides | ({"client_type": client_type} if client_type else {}))

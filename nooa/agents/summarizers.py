@@ -1,0 +1,98 @@
+"""Replace stretches of an agent's history with a summary that a model writes."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Self
+
+from nooa import history, tracing
+from nooa.agent import Agent
+from nooa.agentdoc import truncating_pformat
+from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
+from nooa.events import Event, Summary, Task
+from nooa.frames import current_call_id
+from nooa.hooks import AgentCallContext, LLMCallContext
+from nooa.replies import text_of
+from nooa.text import CHARS_PER_TOKEN
+from nooa.unifiedllm import ProviderError, UnifiedLLM
+
+_INSTRUCTIONS = (
+    "Summarize this history of an agent's work in at most {chars} characters, so that the agent can go on without it."
+    " Keep results, decisions, names of variables, exact figures and what is still to do. Reply with the summary alone."
+)
+_LONGEST_EVENT = 4000
+
+
+class _Summarizer:
+    uninstall: Callable[[], None]
+
+    def __init__(self, agent: Agent, llm: UnifiedLLM | None) -> None:
+        self._agent, self._llm = agent, llm
+
+    async def _collapse(self, events: Sequence[Event], target_chars: int) -> None:
+        """If no summary comes, the history stays as it is: the agent's own work must not fail for that."""
+        llm = self._llm or self._agent.llm
+        texts = (f"[{e.event_type}] {truncating_pformat(e.text, max_chars=_LONGEST_EVENT)}" for e in events if e.text)
+        messages = [
+            {"role": "system", "content": _INSTRUCTIONS.format(chars=target_chars)},
+            {"role": "user", "content": "\n\n".join(texts)},
+        ]
+        try:
+            with tracing.span("model", llm.model) as span:
+                response = await llm.acall(messages)
+                span.update(reply=response.assistant_message, usage=response.usage)
+        except ProviderError as error:
+            logging.getLogger("nooa").warning("The history was not summarized: %s", error)
+            return
+        if summary := text_of(response):
+            history.replace(self._agent.runtime.events, events, summary)
+
+
+class TokenBudgetSummarizer(_Summarizer):
+    """Before a request whose history is over budget, summarizes all but the latest events."""
+
+    config: TokenBudgetConfig
+
+    @classmethod
+    def install(cls, agent: Agent, config: TokenBudgetConfig | None = None, *, llm: UnifiedLLM | None = None) -> Self:
+        self = cls(agent, llm)
+        self.config = config or TokenBudgetConfig()
+        self.uninstall = agent.event_manager.intercept("llm_call", self._before_request)
+        return self
+
+    async def _before_request(
+        self, request: LLMCallContext, proceed: Callable[[LLMCallContext], Awaitable[LLMCallContext]]
+    ) -> LLMCallContext:
+        events = request.visible_events()
+        if sum(len(event.text) for event in events) > self.config.max_tokens * CHARS_PER_TOKEN:
+            cut = max(0, len(events) - self.config.preserve_recent)
+            while 0 < cut < len(events) and events[cut].tool_call_id:
+                cut -= 1  # a tool's answer stays with its call
+            older = [e for e in events[:cut] if not (isinstance(e, Task) and e.call_id == current_call_id())]
+            if not all(isinstance(event, Summary) for event in older):
+                await self._collapse(older, self.config.target_chars)
+                await request.render()
+        return await proceed(request)
+
+
+class MethodSummarizer(_Summarizer):
+    """When a method returns, summarizes the events of that call."""
+
+    config: MethodSummarizerConfig
+
+    @classmethod
+    def install(
+        cls, agent: Agent, config: MethodSummarizerConfig | None = None, *, llm: UnifiedLLM | None = None
+    ) -> Self:
+        self = cls(agent, llm)
+        self.config = config or MethodSummarizerConfig()
+        self.uninstall = agent.event_manager.intercept("agent_call", self._after_call)
+        return self
+
+    async def _after_call(
+        self, call: AgentCallContext, proceed: Callable[[AgentCallContext], Awaitable[AgentCallContext]]
+    ) -> AgentCallContext:
+        call = await proceed(call)
+        events = [event for event in history.active(self._agent.runtime.events) if current_call_id() in event.callers]
+        if len(events) >= self.config.min_events and not (call.outermost and self.config.exclude_root):
+            await self._collapse(events, self.config.target_chars)
+        return call

@@ -1,0 +1,51 @@
+"""The names that a cell starts with."""
+
+import asyncio
+import sys
+import typing
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from nooa.agentdoc import doc, interface, pformat, pprint, visible_globals
+from nooa.call import Call, authored_classes
+from nooa.cells.compiler import SUPPORT
+from nooa.typecheck import classes_in
+
+
+def module_names(call: Call) -> dict[str, Any]:
+    """The visible globals of every module that the agent's classes come from. A subclass's beat its parents'."""
+    scope = call.method.function.__globals__
+    modules = [sys.modules.get(cls.__module__) for cls in reversed(authored_classes(call.agent))]
+    if not any(module and vars(module) is scope for module in modules):  # a standalone function, or one from a cell
+        modules = [*modules, ModuleType("scope")] if "__stop__" not in scope else [ModuleType("scope")]
+        vars(modules[-1]).update(scope)
+    names: dict[str, Any] = {}
+    for module in filter(None, modules):
+        names |= visible_globals(module)
+    return names
+
+
+def result_classes(call: Call) -> dict[str, type]:
+    """A cell must be able to build the result, even if its classes are local or were never imported by name."""
+    return {
+        cls.__name__: cls
+        for cls in classes_in(call.return_type)
+        if cls.__module__ not in ("builtins", "typing", "types")
+    }
+
+
+@cache
+def standard_names() -> dict[str, Any]:
+    import nooa  # which imports this module
+    from nooa import config
+
+    offered = {
+        nooa: ("Agent", "strategy", "PredictStrategy", "CodeActStrategy", "Media", "Image", "Audio", "Video", "File"),
+        config: ("CodeActConfig", "PredictConfig"),
+        typing: ("Annotated", "Any", "Literal", "Optional", "Union"),
+    }
+    names = {name: getattr(module, name) for module, listed in offered.items() for name in listed}
+    names |= {"asyncio": asyncio, "typing": typing, "doc": doc, "pformat": pformat, "pprint": pprint}
+    names |= {"help": lambda *objects: print(doc(*objects)), "methods": interface}
+    return names | SUPPORT | {"__name__": "__main__", "__strategy__": nooa.strategy}

@@ -1,0 +1,118 @@
+"""Reads a model's reply: what it says, and what it asks to be done."""
+
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic
+
+from nooa.events import LLMOutput
+from nooa.text import without_thoughts
+from nooa.unifiedllm import LLMResponse, ToolCall
+
+CUT_OFF = "The reply was cut off at the token limit. Write a shorter one."
+# A closing fence is as far in as its opening one, so that a fence inside an indented docstring does not end the code.
+_CODE = re.compile(
+    r"^(?P<indent>[ \t]*)[^\n`]*?(?P<fence>`{3,})(?P<language>\w*)[ \t]*\r?\n"
+    r"(?P<code>.*?)(?:^(?P=indent)(?P=fence)|(?P=fence)?\s*\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class RunCode:
+    code: str
+    tool_call: ToolCall | None = None
+
+
+@dataclass(frozen=True)
+class GiveResult:
+    value: Any
+    tool_call: ToolCall
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+    tool_call: None = None
+
+
+@dataclass(frozen=True)
+class Mistake:
+    problem: str
+    tool_call: ToolCall | None = None
+
+
+Action = RunCode | GiveResult | Say | Mistake
+
+
+def text_of(response: LLMResponse) -> str:
+    content: Any = response.content or ""
+    return content.model_dump_json() if isinstance(content, pydantic.BaseModel) else without_thoughts(content)
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any] | None:
+    try:
+        arguments = json.loads(call.arguments, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def actions_in(response: LLMResponse, fenced: bool, methods: frozenset[str] = frozenset()) -> list[Action]:
+    """In order. A call of a tool that is named like one of `methods` becomes a cell that calls that method."""
+    if response.finish_reason == "length":
+        return [Mistake(CUT_OFF)]
+    if response.finish_reason == "tool_calls" and response.tool_calls:
+        return [_action(call, methods) for call in response.tool_calls]
+    text = text_of(response)
+    cells: list[Action] = [RunCode(code) for code in cells_in(text)] if fenced else []
+    return cells or [Say(text)]
+
+
+def cells_in(text: str) -> list[str]:
+    """The Python blocks. An unlabelled block counts only when there is no other, as it is often imagined output."""
+    blocks = [(found["language"].lower(), textwrap.dedent(found["code"]).strip()) for found in _CODE.finditer(text)]
+    python = [code for language, code in blocks if code and language in ("python", "python3", "py")]
+    return python or [code for language, code in blocks if code and not language]
+
+
+def _action(call: ToolCall, methods: frozenset[str]) -> Action:
+    match call.name, arguments_of(call):
+        case _, None:
+            return Mistake("The tool's arguments are not a valid JSON object.", call)
+        case "execute_python", {"code": str(code)} if code.strip():
+            return RunCode(code, call)
+        case "execute_python", _:
+            return Mistake("execute_python needs `code`, a string of Python.", call)
+        case "return_result", {"result": value, **others} if not others:
+            return GiveResult(value, call)
+        case "return_result", fields:
+            return GiveResult(fields or None, call)
+        case name, dict(fields) if (method := name.removeprefix("self.")) in methods:
+            started = f"_result = self.{method}(**{fields!r})"
+            return RunCode(f"{started}\nawait _result if asyncio.iscoroutine(_result) else _result", call)
+    return Mistake(f"There is no tool {call.name!r}. Call methods in Python, with execute_python.", call)
+
+
+def as_event(response: LLMResponse) -> LLMOutput:
+    """The reply as history. Arguments that are not JSON are emptied, since providers refuse to take them back."""
+    text = text_of(response)
+    if not response.tool_calls:
+        return LLMOutput(text)
+    given = {part.get("id"): part for part in response.assistant_message.get("tool_calls") or ()}
+    calls = [c if arguments_of(c) is not None else ToolCall(c.id, c.name, "{}") for c in response.tool_calls]
+    parts = [given.get(call.id, {}) | call.as_message_part() for call in calls]
+    message = response.assistant_message | {"role": "assistant", "content": text or None, "tool_calls": parts}
+    return LLMOutput(text, message, tuple(map(_as_code, calls)))
+
+
+def _as_code(call: ToolCall) -> str:
+    match _action(call, frozenset()):
+        case RunCode(code):
+            return code
+        case GiveResult(value):
+            return f"return_result({value!r})"
+    return f"{call.name}(**{call.arguments})"

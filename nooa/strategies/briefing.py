@@ -1,0 +1,112 @@
+"""What a CodeAct call tells its model: the guide, the tools, the names in scope and the task."""
+
+import inspect
+from functools import lru_cache
+from typing import Any
+
+from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
+from nooa.call import Call
+from nooa.prompt import Layout
+from nooa.strategy_validation import ResultType
+from nooa.text import fenced, paragraphs
+from nooa.unifiedllm import UnifiedLLM
+from nooa.unifiedllm.schema import schema_of
+
+TOOL_GUIDE = '''\
+Do the task in a live Python session, with execute_python. Variables persist between cells, top-level `await` works, \
+and you see what you print. The arguments are already variables. Their previews may be cut, so compute from the \
+variables and never retype them. `doc(x)` shows an object's API, `pprint(x, max_length=20)` previews a value, and \
+`show(media)` lets you see it. Await async methods.
+Finish with `return_result(value)` in a cell, or with the return_result tool for a value that you can write out.
+To apply judgement to many items, define a function that a model runs, and call it under asyncio.gather:
+@strategy(PredictStrategy())
+async def label(text: str) -> bool:
+    """Its task."""
+    ...'''
+
+FENCED_GUIDE = """\
+Do the task by writing Python. Reply with one ```python block. It runs in a live session, and you see what it prints. \
+The arguments are already variables: use them, and never retype their values. Await async methods. \
+Finish by calling return_result(value)."""
+
+_WORKED_EXAMPLE = (
+    (
+        "Count the words that are longer than `size`.\n\n"
+        "Variables:\nwords: list[str] = ['tree', 'is', 'green']\nsize: int = 3\n\n"
+        "Finish with return_result(value), where value is int.",
+        fenced("long_words = [word for word in words if len(word) > size]\nreturn_result(len(long_words))"),
+    ),
+)
+_NOT_WORTH_NAMING = {"nooa", "typing", "typing_extensions", "__future__", "pydantic", "dataclasses", "abc"}
+
+
+async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
+    """State the task, and give what stands around it in each request. `names` are the agent's module globals."""
+    instructions, variables = await call.instructions(), _variables(call, previews)
+    result = call.method.result_type
+    ending = (
+        "Finish with return_result()."
+        if result.is_none
+        else f"Finish with return_result(value), where value is {result.name}."
+    )
+    call.begin(paragraphs(instructions, variables, ending))
+    hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
+    blocks = {
+        "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
+        "self": "" if call.agent is None else interface(call.agent, omit={call.method_name}),
+        "execution_context": paragraphs(_in_scope(call, names), type_docs(*hints, call.return_type)),
+    }
+    task = paragraphs(instructions, _examples(call), variables, ending)
+    return Layout(blocks, demonstration=() if call.llm.calls_tools else _WORKED_EXAMPLE, task=task)
+
+
+@lru_cache(maxsize=512)
+def tools_for(result_type: ResultType) -> list[dict[str, Any]]:
+    if result_type.is_none:
+        result: dict[str, Any] = {"properties": {"result": {"type": "null"}}}
+    elif result_type.has_schema:
+        holder = schema_of(result_type.holder)
+        described = {"description": result_type.description} if result_type.description else {}
+        result = holder | {"properties": {"result": holder["properties"]["value"] | described}, "required": ["result"]}
+    else:
+        variable = {"type": "string", "description": f"The name of a variable that holds the {result_type.name}."}
+        result = {"properties": {"result": variable}, "required": ["result"]}
+    code = {"properties": {"code": {"type": "string"}}, "required": ["code"]}
+    return [_tool("execute_python", "Run a Python cell.", code), _tool("return_result", "Finish the task.", result)]
+
+
+def _tool(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    function = {"name": name, "description": description, "parameters": {"type": "object"} | parameters}
+    return {"type": "function", "function": function}
+
+
+def _variables(call: Call, previews: bool) -> str:
+    lines = []
+    for name, preview in call.shown(**call.truncation.prefill_format.limits).items():
+        kind = type_name(call.method.hints.get(name, type(call.kwargs[name])))
+        lines.append(f"{name}: {kind} = {preview}" if previews else f"{name}: {kind}")
+    return "\n".join(["Variables:", *lines]) if lines else ""
+
+
+def _examples(call: Call) -> str:
+    lines = []
+    for example in call.method.task_and_examples[1]:
+        shown = call.shown(call.method.arguments_of(example))
+        lines.append(f"{', '.join(f'{name}={text}' for name, text in shown.items())} -> {pformat(example.result)}")
+    return "\n".join(["Examples:", *lines]) if lines else ""
+
+
+def _in_scope(call: Call, names: dict[str, Any]) -> str:
+    """The author's own functions with their signatures, and the other names in one line."""
+    stubs, others = [], []
+    for name, value in names.items():
+        home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+        ours = str(home).partition(".")[0] in _NOT_WORTH_NAMING and (callable(value) or name == "annotations")
+        itself = value is type(call.agent) or name in (call.method_name, *call.kwargs)
+        if ours or itself or name.startswith("_") or isinstance(value, UnifiedLLM):
+            continue
+        if inspect.isfunction(value) and value.__name__ == name and home == call.method.function.__module__:
+            stubs.append(doc(value, concise=True, inline_depth=0))
+        else:
+            others.append(f"{name} ({value.__name__})" if inspect.ismodule(value) and value.__name__ != name else name)
+    return "\n".join([f"Also in scope: {', '.join(others)}"] * bool(others) + stubs)

@@ -1,0 +1,25 @@
+"""Small rules for text that goes into a request."""
+
+import re
+
+CHARS_PER_TOKEN = 4  # an estimate: no tokenizer is loaded
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,16}(?=[>,;])")
+
+
+def without_addresses(text: str) -> str:
+    """Default reprs differ from run to run, which would defeat caching and replay."""
+    return _ADDRESS.sub("", text)
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def fenced(code: str) -> str:
+    return f"```python\n{code}\n```"
+
+
+def without_thoughts(reply: str) -> str:
+    """A reply without the `<think>` text that some models open with."""
+    reply = reply.strip()
+    return reply.partition("</think>")[2].strip() if reply.startswith("<think>") else reply

@@ -1,0 +1,1 @@
+"""Conveniences for short scripts."""

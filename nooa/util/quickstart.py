@@ -1,0 +1,42 @@
+"""All that a first script needs: `from nooa.util.quickstart import *`.
+
+The model is the one named by NOOA_MODEL, else one for whichever provider's key is set, else the embedded one.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from nooa import Agent, CodeActStrategy, PredictStrategy, hidden, strategy
+from nooa.unifiedllm import get_llm_client
+
+__all__ = [
+    "MODEL",
+    "Agent",
+    "BaseModel",
+    "CodeActStrategy",
+    "Field",
+    "PredictStrategy",
+    "asyncio",
+    "autorun",
+    "llm",
+    "strategy",
+]
+
+_BY_KEY = {
+    "OPENAI_API_KEY": "openai/gpt-5-mini",
+    "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
+    "GEMINI_API_KEY": "gemini/gemini-2.5-flash",
+}
+
+MODEL = os.environ.get("NOOA_MODEL") or next((model for key, model in _BY_KEY.items() if os.environ.get(key)), "local")
+llm = get_llm_client(MODEL)
+
+
+def autorun(main: Callable[[], Coroutine[Any, Any, Any]]) -> Callable[[], Coroutine[Any, Any, Any]]:
+    """Hide an async function from the model, and run it now."""
+    asyncio.run(hidden(main)())
+    return main
