@@ -3,14 +3,22 @@
 import json
 from pathlib import Path
 
+from tests.support.model_server import prompt_of
+
 AGENTS = Path(__file__).parents[2] / "agents"
+ADVICE = "Take great care."
 
 
-def evaluate(nooa_opt, server, agent, suite, *options):
-    model = ["--model", "openai/task", "--api-base", server.url, "--price", "openai/task=1,4"]
-    return json.loads(nooa_opt("eval", AGENTS / agent, "--suite", suite, *model, "--json", *options).stdout)
+def evolve_from_wrong_to_right(nooa_opt, serve, agent, suite, *options, right, wrong):
+    """The model follows `right` only once the reflector has put its advice in the agent's prompt."""
+    rewritten = (AGENTS / agent).read_text().replace('"""You ', f'"""{ADVICE} You ')
 
+    def script(request):
+        if request["model"] == "reflector":
+            return f"The model is careless.\n```python\n{rewritten}```"
+        return (right if ADVICE in prompt_of(request) else wrong)(request)
 
-def evolve(nooa_opt, server, agent, suite, *options):
-    command = ["evolve", AGENTS / agent, "--suite", suite, *server.options(), "--budget", 50, "--output", "best.py"]
-    return json.loads(nooa_opt(*command, "--json", *options).stdout)
+    command = ["evolve", AGENTS / agent, "--suite", suite, *serve(script).options(), "--output", "best.py", "--json"]
+    result = json.loads(nooa_opt(*command, *options).stdout)
+    assert ADVICE in Path("best.py").read_text()
+    return result

@@ -58,17 +58,17 @@ def _task(file: Path) -> Task:
     source = next(filter(Path.is_file, choices), None)
     if source is None:
         raise SuiteError(f"The game {metadata.game_id} has no source file {choices[0]}.")
-    _game_class(source, class_name)
-    game = Hosted(Game, functools.partial(_start, source, class_name), 0)
-    return Task(metadata.game_id, {"game": game}, notes={"baselines": metadata.baseline_actions})
+    start = functools.partial(_start, _game_class(source, class_name))
+    levels, baselines = start(0).win_score, len(metadata.baseline_actions)
+    if levels != baselines:
+        raise SuiteError(f"{file} has baseline_actions for {baselines} of the game's {levels} levels.")
+    return Task(metadata.game_id, {"game": Hosted(Game, start, 0)}, notes={"baselines": metadata.baseline_actions})
 
 
-def _start(source: Path, class_name: str, seed: int) -> ARCBaseGame:
-    game = _game_class(source, class_name)
+def _start(game: Callable[..., ARCBaseGame], seed: int) -> ARCBaseGame:
     return game(seed=seed) if "seed" in inspect.signature(game).parameters else game()
 
 
-@functools.cache
 def _game_class(source: Path, class_name: str) -> Callable[..., ARCBaseGame]:
     try:
         game = runpy.run_path(str(source)).get(class_name)
