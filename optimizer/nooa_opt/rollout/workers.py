@@ -1,26 +1,27 @@
-"""The optimizer's side of the workers: starts the fork server, and holds one conversation for each job."""
+"""Runs candidates and programs in confined processes. Candidate code never runs in the optimizer's own."""
 
-import asyncio
 import contextlib
-import json
-import os
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nooa_opt.errors import BadInput
-from nooa_opt.rollout.broker import CallRefused
+from pydantic import BaseModel, ValidationError
+
+from nooa import local
+from nooa_opt.errors import BadInput, RunStopped
+from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler, Place
+from nooa_opt.rollout.sandbox.grants import make_policy
+from nooa_opt.rollout.sandbox.host import Host
+from nooa_opt.rollout.sandbox.process import Completed, HostLost
+from nooa_opt.rollout.sandbox.selftest import insist_on_confinement
+from nooa_opt.rollout.worker.warm import worth_preloading
 from nooa_opt.settings import Settings
 from nooa_tasks import Signature
 
-# Answers a worker's request. CallRefused is raised inside the candidate; any other exception ends the job.
-Handler = Callable[[Any], Awaitable[Any]]
+__all__ = ["Completed", "Description", "Handler", "Job", "Result", "Workers"]
+
+_LOAD_SECONDS = 60  # A short --timeout is meant for rollouts, and should not make a slow import look like a bad file.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Job:
     entry: str
     inputs: dict[str, Any]
     model: str  # for agents that name none
+    calls_tools: Mapping[str, bool] = field(default_factory=dict)  # by model; one that is not here follows `model`
 
 
 @dataclass(frozen=True)
@@ -36,66 +38,85 @@ class Result:
     answer: Any = None
     error: str | None = None
     output: str = ""
+    denied: bool = False  # the error is the sandbox's doing, and names the option that would lift it
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(BaseModel, frozen=True):
     methods: list[Signature]
-    models: list[str]  # those that the file makes clients for as it loads
+    models: list[str]  # those that the file makes clients for, as it loads or in its agents' constructors
+    needy: dict[str, list[str]]  # the agents that cannot be made, with the arguments that they lack
 
 
 class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
         self._settings = settings
+        self._host = Host(make_policy(settings, private_paths))
+        self._place: Place = self._host
+        self._imported: set[str] = set()
 
     async def __aenter__(self) -> "Workers":
-        self._control, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "nooa_opt.rollout.worker.server", str(theirs.fileno())]
-            self._server = subprocess.Popen(command, env={}, pass_fds=[theirs.fileno()], stdout=subprocess.DEVNULL)
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._host.aclose)
+            await self._host.start()
+            with _stopping_if_lost():
+                await insist_on_confinement(self._host)
+            self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._control.close()
-        self._server.wait()
+        await self._stack.aclose()
 
     async def describe(self, source: str) -> Description:
-        result = await self._converse(source, {}, {})
-        if result.error:
-            raise BadInput(f"{self._settings.agent} fails as it loads:\n{result.error}")
-        return Description([Signature(**method) for method in result.answer["methods"]], result.answer["models"])
+        order = {"source": source, "model": "default", "calls_tools": {}}
+        done = await self._converse(order, {}, lambda: 0.0, max(self._settings.timeout, _LOAD_SECONDS))
+        if done.error:
+            raise BadInput(f"{self._settings.agent} fails as it loads:\n{done.error}")
+        try:
+            description = Description.model_validate(done.answer)
+        except ValidationError as error:
+            raise BadInput(f"{self._settings.agent} interferes with the worker that loads it.") from error
+        wanted = (self._settings.entry or "").partition(".")[0]
+        for name, needs in description.needy.items():
+            if name == wanted or not description.methods:
+                raise BadInput(f"{name} cannot be made for a rollout. Give its {', '.join(needs)} a default value.")
+        return description
 
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
-        return await self._converse(
-            job.source, {"entry": job.entry, "inputs": job.inputs, "model": job.model}, handlers
-        )
+        calls_tools = {job.model: not local.is_local(job.model), **job.calls_tools}
+        done = await self._converse(vars(job) | {"calls_tools": calls_tools}, handlers, waited, self._settings.timeout)
+        return Result(done.answer, done.error, done.output, done.denied)
 
-    async def _converse(self, source: str, job: dict[str, Any], handlers: Mapping[str, Handler]) -> Result:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            socket.send_fds(self._control, [b"f"], [theirs.fileno()])
-        reader, writer = await asyncio.open_connection(sock=ours, limit=32 << 20)
-        pid = json.loads(await reader.readline())["pid"]
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, Path(self._settings.agent).name)
-            file.write_text(source)
-            writer.write(json.dumps(job | {"file": str(file)}).encode() + b"\n")
-            try:
-                async with asyncio.timeout(self._settings.timeout):
-                    while line := await reader.readline():
-                        message = json.loads(line)
-                        if message["kind"] == "done":
-                            return Result(message.get("answer"), message.get("error"))
-                        try:
-                            reply = {"body": await handlers[message["kind"]](message["body"])}
-                        except CallRefused as error:
-                            reply = {"error": str(error)}
-                        writer.write(json.dumps(reply | {"number": message["number"]}).encode() + b"\n")
-                return Result(error="The process ended without an answer.")
-            except TimeoutError:
-                return Result(error=f"No answer within {self._settings.timeout:g} seconds.")
-            finally:
-                writer.close()
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+    async def command(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        folder: str | Path,
+        read: Iterable[str | Path] = (),
+        timeout: float,
+        stdin: str | bytes | None = None,
+    ) -> Completed:
+        """Run a program in `folder`, the only place where it may write. It may start others, and has no network.
+
+        It can read installed programs and libraries, and `read`, even where that is private.
+        """
+        given = stdin.encode() if isinstance(stdin, str) else stdin or b""
+        readable = [Path(path).resolve() for path in read]
+        with _stopping_if_lost():
+            return await self._host.command(list(map(str, argv)), Path(folder).resolve(), readable, timeout, given)
+
+    async def _converse(
+        self, order: dict[str, Any], handlers: Mapping[str, Handler], waited: Callable[[], float], timeout: float
+    ) -> Done:
+        with _stopping_if_lost():
+            done = await Conversation(await self._place.open(self._imported), handlers, waited).hold(order, timeout)
+        self._imported.update(worth_preloading(done.imported))
+        return done
+
+
+@contextlib.contextmanager
+def _stopping_if_lost() -> Iterator[None]:
+    try:
+        yield
+    except HostLost as error:
+        raise RunStopped(f"Rollouts cannot run: {error}.") from error

@@ -1,100 +1,87 @@
-"""One worker's life: confine itself, load the candidate, and describe it or run it on one task."""
+"""One confined worker's life: load the candidate, and describe it or run it on one task."""
 
 import asyncio
-import importlib.util
+import contextlib
 import inspect
-import itertools
-import json
 import os
 import socket
 import sys
-import traceback
-import typing
+import tempfile
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, NoReturn
 
-from pydantic import TypeAdapter
-from pydantic_core import to_json
-
-import nooa
-from nooa.unifiedllm import get_llm_client, transport
-from nooa.unifiedllm.client import inherited_llm
+from nooa_opt.rollout.worker import describe, probes, runtimes, warm
 from nooa_opt.rollout.worker.arguments import build_arguments
-from nooa_opt.rollout.worker.confine import confine
+from nooa_opt.rollout.worker.failures import Failures, explain_denials
+from nooa_opt.rollout.worker.link import Link
+from nooa_opt.rollout.worker.loader import Sources
+from nooa_opt.rollout.worker.policy import Policy
 
-MAX_MESSAGE_BYTES = 32 << 20
-
-
-class Link(transport.Transport):
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.reader, self.writer = reader, writer
-        self.models: list[str] = []
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self._numbers = itertools.count()
-
-    def announce(self, model: str) -> None:
-        self.models.append(model)
-
-    async def send(self, request: transport.Request) -> Any:
-        return await self.ask("model", request)
-
-    async def tell(self, **message: Any) -> None:
-        self.writer.write(to_json(message) + b"\n")
-        await self.writer.drain()
-
-    async def ask(self, kind: str, body: Any) -> Any:
-        number = next(self._numbers)
-        self._waiting[number] = asyncio.get_running_loop().create_future()
-        await self.tell(kind=kind, number=number, body=body)
-        reply = await self._waiting[number]
-        if "error" in reply:
-            raise RuntimeError(reply["error"])
-        return reply["body"]
-
-    async def listen(self) -> None:
-        while line := await self.reader.readline():
-            reply = json.loads(line)
-            self._waiting[reply["number"]].set_result(reply)
+_GUARD = 'The file calls a model as it is imported. Move that line under `if __name__ == "__main__":`.'
 
 
-def _describe(owner: type, name: str) -> dict[str, Any]:
-    method = getattr(owner, name)
-    schemas = {key: TypeAdapter(hint).json_schema() for key, hint in typing.get_type_hints(method).items()}
-    parameters = list(inspect.signature(method).parameters.values())[1:]
-    return {
-        "owner": owner.__name__,
-        "method": name,
-        "parameters": {p.name: schemas.get(p.name, {}) for p in parameters},
-        "required": [p.name for p in parameters if p.default is p.empty],
-        "returns": schemas.get("return", {}),
-    }
+def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
+    """The link is on standard input."""
+    link = Link(socket.socket(fileno=os.dup(0)))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    failures, worker, loaded = Failures(policy, private), os.getpid(), set(sys.modules)
 
+    def finish(result: dict[str, Any]) -> NoReturn:
+        if os.getpid() == worker:  # A fork of the candidate's has no answer to give.
+            link.tell("done", result | {"imported": warm.worth_preloading(sys.modules.keys() - loaded)})
+        os._exit(0)
 
-async def _work(job: dict[str, Any], link: Link) -> Any:
-    spec: Any = importlib.util.spec_from_file_location("candidate", job["file"])
-    module = sys.modules["candidate"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    if "entry" not in job:
-        agents = [x for x in vars(module).values() if isinstance(x, type) and nooa.Agent in x.__mro__[1:]]
-        public = [(a, n) for a in agents for n, f in vars(a).items() if inspect.isfunction(f) and n[0] != "_"]
-        return {"methods": [_describe(*pair) for pair in public], "models": link.models}
-    inherited_llm.set(get_llm_client(job["model"]))
-    owner, name = job["entry"].split(".")
-    method = getattr(getattr(module, owner)(), name)
-    result = method(**build_arguments(method, job["inputs"], link.ask))
-    return await result if inspect.isawaitable(result) else result
-
-
-async def serve(connection: socket.socket) -> None:
-    link = Link(*await asyncio.open_connection(sock=connection, limit=MAX_MESSAGE_BYTES))
-    await link.tell(pid=os.getpid())
-    job = json.loads(await link.reader.readline())
-    os.chdir(Path(job["file"]).parent)
-    confine(Path.cwd())
-    transport.use(link)
-    listening = asyncio.create_task(link.listen())
     try:
-        await link.tell(kind="done", answer=await _work(job, link))
-    except Exception:
-        await link.tell(kind="done", error=traceback.format_exc())
-    listening.cancel()
+        finish({"answer": probes.run(**link.order) if "outside" in link.order else _work(policy, sources, link)})
+    except BaseException as error:
+        finish(failures.report(error, sources.files))
+
+
+def _work(policy: Policy, sources: Sources, link: Link) -> Any:
+    _settle(policy)
+    models, runtime = runtimes.connect()
+    models.link, models.loading = link, True
+    default = runtime.default_to(link.order["model"])
+    models.named.clear()
+    try:
+        module = sources.load(link.order["source"])
+    except runtimes.CalledAtImport as error:
+        raise RuntimeError(_GUARD).with_traceback(error.__traceback__) from None
+    models.loading = "entry" not in link.order
+    # The loop is never closed: the process ends first, and so does not wait for what the candidate left running.
+    loop = asyncio.new_event_loop()
+    if "entry" not in link.order:
+        return loop.run_until_complete(_describe(module, default)) | {"models": list(dict.fromkeys(models.named))}
+    method, arguments = loop.run_until_complete(_prepare(module, default, link))
+    answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
+    return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
+
+
+def _settle(policy: Policy) -> None:
+    tempfile.tempdir, sys.argv = None, [policy.agent_file]
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()  # Or every fork would draw the same numbers.
+    if policy.confined:
+        explain_denials(policy)
+
+
+def _construct(agent: type, default: Any) -> Any:
+    return agent(llm=default) if "llm" in describe.needs(agent) else agent()
+
+
+async def _describe(module: ModuleType, default: Any) -> dict[str, Any]:
+    agents = describe.agents_in(module)
+    needy = {name: needs for name, agent in agents.items() if (needs := sorted({*describe.needs(agent)} - {"llm"}))}
+    usable = [agent for name, agent in agents.items() if name not in needy]
+    for agent in usable:
+        # A constructor may name a model. If it fails, and the class is the entry's, the first rollout says how.
+        with contextlib.suppress(Exception, runtimes.CalledAtImport):
+            _construct(agent, default)
+    return {"methods": [method for agent in usable for method in describe.methods_of(agent)], "needy": needy}
+
+
+async def _prepare(module: ModuleType, default: Any, link: Link) -> tuple[Any, dict[str, Any]]:
+    owner, name = link.order["entry"].split(".")
+    method = getattr(_construct(getattr(module, owner), default), name)
+    return method, build_arguments(method, link.order["inputs"], link)

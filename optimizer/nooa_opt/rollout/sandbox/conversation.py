@@ -1,0 +1,134 @@
+"""Serves one worker's requests until it answers, fails or runs out of time. Nothing that it sends is trusted."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Protocol
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_jsonable_python
+
+from nooa_opt.rollout.broker import CallRefused
+from nooa_opt.rollout.sandbox.process import Completed
+from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES
+
+MAX_PENDING = 256
+MAX_ERROR_CHARS = 8000
+
+# Answers a worker's request. CallRefused is raised inside the candidate; any other exception ends the job.
+Handler = Callable[[Any], Awaitable[Any]]
+
+
+class Session(Protocol):
+    async def send(self, line: bytes) -> None: ...
+    async def receive(self) -> bytes: ...
+    async def finish(self) -> Completed: ...
+
+
+class Place(Protocol):
+    """Where workers run: this machine or a cluster."""
+
+    async def start(self) -> None: ...
+    async def open(self, imported: Iterable[str] = ()) -> Session: ...
+    async def aclose(self) -> None: ...
+
+
+class Message(BaseModel, strict=True):
+    kind: str = Field(max_length=100)
+    number: int
+    body: Any
+
+
+class Done(BaseModel, strict=True):
+    answer: Any = None
+    error: str | None = Field(None, min_length=1)
+    denied: bool = False
+    imported: list[str] = Field([], max_length=100)
+    output: str = ""
+
+
+class Conversation:
+    def __init__(self, session: Session, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> None:
+        self._session, self._handlers, self._waited = session, handlers, waited
+        self._pending: dict[asyncio.Task[None], int] = {}  # with the size of each request
+        self._model_calls: set[asyncio.Task[None]] = set()
+        self._fault: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def hold(self, order: Mapping[str, Any], timeout: float) -> Done:
+        listening = asyncio.create_task(self._listen(order))
+        try:
+            try:
+                done = await self._within(timeout, listening)
+            finally:
+                listening.cancel()
+                ended = await self._session.finish()
+            await self._settle_model_calls()
+        finally:
+            self._fault.cancel()
+            for task in self._pending:
+                task.cancel()
+            await asyncio.gather(*self._pending, return_exceptions=True)
+        if ended.stopped or not done:
+            done = Done(error=ended.stopped or f"The process {ended.ending} before it gave an answer.")
+        return done.model_copy(update={"output": ended.output, "error": done.error and done.error[:MAX_ERROR_CHARS]})
+
+    async def _within(self, timeout: float, listening: asyncio.Task[Done | None]) -> Done | None:
+        began = time.monotonic()
+
+        def left() -> float:
+            return began + timeout + self._waited() - time.monotonic()
+
+        while left() > 0:
+            await self._wait_for({listening}, left())
+            if not listening.done() and left() <= 0:
+                await self._settle_model_calls()  # How much of a call was waiting may be known only at its end.
+            if listening.done() and (left() > 0 or listening.exception()):
+                return listening.result()
+        return Done(error=f"No answer within {timeout:g} seconds (--timeout).")
+
+    async def _settle_model_calls(self) -> None:
+        """A call that has been sent is paid for, so it is let finish and be counted."""
+        for call in list(self._model_calls):
+            await self._wait_for({call})
+
+    async def _wait_for(self, tasks: Iterable[asyncio.Future[Any]], seconds: float | None = None) -> None:
+        await asyncio.wait({*tasks, self._fault}, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if self._fault.done():
+            self._fault.result()
+
+    async def _listen(self, order: Mapping[str, Any]) -> Done | None:
+        await self._session.send(_line(order))
+        while line := await self._session.receive():
+            try:
+                message = Message.model_validate_json(line)
+                if message.kind == "done":
+                    return Done.model_validate(message.body)
+            except ValidationError:
+                return Done(error="The process sent a message that is malformed, or nested too deeply.")
+            task = asyncio.create_task(self._answer(message))
+            self._pending[task] = len(line)
+            self._model_calls |= {task} if message.kind == "model" else set()
+            task.add_done_callback(self._answered)
+            while len(self._pending) >= MAX_PENDING or sum(self._pending.values()) > MAX_MESSAGE_BYTES:
+                await asyncio.wait(self._pending, return_when=asyncio.FIRST_COMPLETED)
+        return None
+
+    async def _answer(self, message: Message) -> None:
+        try:
+            if message.kind not in self._handlers:
+                raise CallRefused(f"This task serves no requests of the kind {message.kind!r}.")
+            reply = {"body": await self._handlers[message.kind](message.body)}
+        except CallRefused as error:
+            reply = {"refused": str(error), "kind": getattr(error, "kind", None)}
+        await self._session.send(_line(reply | {"number": message.number}))
+
+    def _answered(self, task: asyncio.Task[None]) -> None:
+        del self._pending[task]
+        self._model_calls.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self._fault.done():
+            self._fault.set_exception(error)
+
+
+def _line(message: Mapping[str, Any]) -> bytes:
+    return json.dumps(message, default=to_jsonable_python).encode() + b"\n"

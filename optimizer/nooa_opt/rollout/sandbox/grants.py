@@ -1,0 +1,59 @@
+"""Turns the user's options into the policy that workers live under."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+from nooa_opt.rollout.sandbox.local_modules import follow_imports
+from nooa_opt.rollout.worker.paths import is_secret, is_within
+from nooa_opt.rollout.worker.policy import Policy
+from nooa_opt.settings import Settings
+
+_PROVIDERS = "OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|NVIDIA|NVIDIA_NIM|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|TOGETHER|XAI"
+_KEY_LOOKUP = re.compile(rf"""environ\[["']((?:{_PROVIDERS})_API_KEY)["']\]""")
+
+
+def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
+    agent = Path(settings.agent).resolve()
+    private = {Path(path).resolve() for path in (*private_paths, ".nooa-opt")}
+    imports = follow_imports(agent, private)
+    texts = [text for _, text in imports.modules.values()] + [imports.seed]
+    return Policy(
+        agent_file=str(agent),
+        agent_module=imports.agent_module,
+        project=str(Path.cwd()),
+        roots=[str(root) for root in imports.roots],
+        modules=imports.modules,
+        libraries=sorted(imports.libraries),
+        readable=[_readable(path, private) for path in settings.allow_read],
+        private=sorted(map(str, private)),
+        variables=[_variable(name, settings) for name in settings.allow_env],
+        stand_ins=sorted(set(_KEY_LOOKUP.findall("\n".join(texts)))),
+        net=settings.allow_net or settings.no_sandbox,
+        programs=settings.allow_exec or settings.no_sandbox,
+        confined=not settings.no_sandbox,
+        memory_mb=settings.memory_mb,
+        python=settings.python,
+    )
+
+
+def _readable(given: str, private: set[Path]) -> str:
+    path = Path(given).expanduser()
+    if not path.exists():
+        raise BadInput(f"--allow-read {given}: there is no such file or folder.")
+    if is_within(path.resolve(), private) or is_secret(path.resolve().name):
+        raise BadInput(
+            f"--allow-read {given}: candidates may never read answers, keys or the run's records. "
+            "To give them one variable, use --allow-env NAME."
+        )
+    return os.path.normpath(path.absolute())
+
+
+def _variable(name: str, settings: Settings) -> str:
+    if "=" in name:
+        raise BadInput(f"--allow-env takes a name alone. Set the variable, and give --allow-env {name.split('=')[0]}.")
+    if name not in os.environ and not settings.cluster:
+        raise BadInput(f"--allow-env {name}: that variable is not set.")
+    return name

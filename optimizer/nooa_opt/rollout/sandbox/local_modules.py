@@ -1,0 +1,90 @@
+"""Follows the agent file's imports to the user's own modules. Nothing else beside the agent is given to workers."""
+
+import ast
+import importlib.util
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+from nooa_opt.rollout.worker.paths import ANSWER_PACKAGES, is_within
+
+_NEVER_LOCAL = {"nooa", "nooa_opt", *ANSWER_PACKAGES, *sys.stdlib_module_names}
+
+
+@dataclass
+class Imports:
+    agent_module: str
+    seed: str
+    roots: list[Path]
+    modules: dict[str, list[str]] = field(default_factory=dict)  # file and text, by name
+    libraries: set[str] = field(default_factory=set)
+
+
+def follow_imports(agent: Path, private: set[Path]) -> Imports:
+    """Modules are looked for beside the agent, above its package, and in the working folder."""
+    root = next((folder for folder in agent.parents if not (folder / "__init__.py").exists()), agent.parent)
+    name = "candidate" if root == agent.parent else ".".join(agent.with_suffix("").relative_to(root).parts)
+    found = Imports(name, _read(agent), list(dict.fromkeys([agent.parent, root, Path.cwd()])))
+    pending = [*_with_parents(name)[:-1], *_imported(found.seed, name.rpartition(".")[0])]
+    for name in pending:
+        if name in found.modules or name in found.libraries or name == found.agent_module:
+            continue
+        file = _find(name, found.roots)
+        if file is None:
+            found.libraries.add(name)
+        elif is_within(file.resolve(), private):
+            raise BadInput(
+                f"The agent imports {file}, which is part of the suite or scorer, so candidates may not read it. "
+                "Move what they share to a module of its own."
+            )
+        else:
+            found.modules[name] = [str(file), text := _read(file)]
+            pending += _imported(text, name if file.name == "__init__.py" else name.rpartition(".")[0])
+    _add_namespaces(found)
+    found.libraries = {name for name in found.libraries if name.partition(".")[0] not in found.modules}
+    return found
+
+
+def _add_namespaces(found: Imports) -> None:
+    """A folder with no __init__.py is a package only if a module was found in it."""
+    for name, (file, _) in list(found.modules.items()):
+        folders = Path(file.removesuffix("/__init__.py")).parents
+        for parent, folder in zip(reversed(_with_parents(name)[:-1]), folders, strict=False):
+            found.modules.setdefault(parent, [str(folder / "__init__.py"), ""])
+
+
+def _read(file: Path) -> str:
+    try:
+        return importlib.util.decode_source(file.read_bytes()) if file.is_file() else ""
+    except (OSError, SyntaxError, UnicodeDecodeError) as error:
+        raise BadInput(f"Cannot read {file}: {error}.") from error
+
+
+def _find(name: str, roots: list[Path]) -> Path | None:
+    if name.partition(".")[0] in _NEVER_LOCAL:
+        return None
+    places = [root.joinpath(*name.split(".")) for root in roots]
+    files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
+    return next((file for file in files if file.is_file()), None)
+
+
+def _with_parents(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[: count + 1]) for count in range(len(parts))]
+
+
+def _imported(text: str, package: str) -> Iterator[str]:
+    """Every name that may be a module, since `from a import b` does not say whether `b` is one."""
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return  # The worker reports it, with the line, if the module is really imported.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (name for alias in node.names for name in _with_parents(alias.name))
+        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from _with_parents(base)
+            yield from (f"{base}.{alias.name}" for alias in node.names if alias.name != "*")

@@ -1,0 +1,45 @@
+"""What the optimizer tells a fork server and its workers. Only the standard library is needed to read it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+MAX_MESSAGE_BYTES = 32 << 20
+MAX_DISK_BYTES = 1 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """All that is the same for every worker of a run. Paths are absolute."""
+
+    agent_file: str
+    agent_module: str
+    project: str  # the user's working folder
+    roots: list[str]  # the folders in which the agent's local modules are found
+    modules: dict[str, list[str]]  # each local module's file and text, by name
+    libraries: list[str]  # the other modules that the seed imports
+    readable: list[str]
+    private: list[str]
+    variables: list[str]  # the names of the environment variables that are passed on
+    stand_ins: list[str]  # the names of model keys that the seed looks up, and that the broker holds for it
+    net: bool
+    programs: bool
+    confined: bool
+    memory_mb: int
+    python: str | None
+
+    def save(self, home: Path) -> None:
+        (home / "policy.json").write_text(json.dumps(asdict(self)))
+
+    @staticmethod
+    def load(home: Path) -> "Policy":
+        return Policy(**json.loads((home / "policy.json").read_text()))
+
+
+@dataclass(frozen=True)
+class Start:
+    """How one worker starts: the folder that it may write in and, if it is not to run Python, its program."""
+
+    folder: str
+    argv: list[str] | None = None
+    readable: list[str] | None = None

@@ -1,0 +1,119 @@
+"""Sends a runtime's model calls to the broker, whether the interpreter's `nooa` is ours or NVIDIA's."""
+
+import functools
+import importlib
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+from nooa_opt.rollout.worker.link import Link, Refused
+
+# All of a litellm call that is the request itself, and not its route or its keys.
+_REQUEST = """model messages tools tool_choice parallel_tool_calls response_format temperature top_p max_tokens
+max_completion_tokens stop seed reasoning_effort thinking presence_penalty frequency_penalty extra_body"""
+
+
+class CalledAtImport(BaseException):
+    """Not an Exception, so that neither a retry loop nor the file's own handler swallows it."""
+
+
+class Models:
+    """The broker, as one worker sees it."""
+
+    def __init__(self) -> None:
+        self.link: Link
+        self.named: list[str] = []
+        self.loading = True
+
+    def announce(self, model: str) -> None:
+        self.named.append(model)
+
+    def calls_tools(self, model: str) -> bool:
+        known, default = self.link.order["calls_tools"], self.link.order["model"]
+        return bool(known.get(model, known.get(default, True)))
+
+    async def send(self, request: dict[str, Any]) -> Any:
+        if self.loading:
+            raise CalledAtImport
+        return await self.link("model", request)
+
+
+class Ours:
+    def __init__(self, models: Models) -> None:
+        from nooa.unifiedllm import providers, transport
+
+        class Brokered(transport.Transport):
+            announce, calls_tools = staticmethod(models.announce), staticmethod(models.calls_tools)
+
+            async def send(self, request: transport.Request) -> Any:
+                try:
+                    return await models.send(request)
+                except Refused as error:
+                    raise providers.ProviderError(str(error), error.kind or "bad_request") from None
+
+        transport.use(Brokered())
+
+    def default_to(self, model: str) -> Any:
+        """Make `model` serve the agents that name none, and give its client."""
+        from nooa.unifiedllm import get_llm_client
+        from nooa.unifiedllm.client import inherited_llm
+
+        inherited_llm.set(client := get_llm_client(model))
+        return client
+
+
+class Nvidias:
+    """That runtime has no place for a transport, so we stand in for the litellm function that it calls."""
+
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._litellm: Any = importlib.import_module("litellm")
+        self._litellm.acompletion = self._complete
+        self._agent: Any = importlib.import_module("nooa.agent")
+        self._agent._auto_tracing_attempted = True  # Or its first agent would look for a trace viewer.
+        self._clients: Any = importlib.import_module("nooa.unifiedllm")
+        make = self._clients.CompletionClient.__init__
+
+        @functools.wraps(make)
+        def announced(client: Any, *args: Any, **kwargs: Any) -> None:
+            make(client, *args, **kwargs)
+            models.announce(client.model)
+
+        self._clients.CompletionClient.__init__ = announced
+
+    def default_to(self, model: str) -> Any:
+        client, make = self._clients.get_llm_client(model), self._agent.Agent.__init__
+
+        @functools.wraps(make)
+        def with_default(agent: Any, *args: Any, **kwargs: Any) -> None:
+            try:
+                make(agent, *args, **kwargs)
+            except ValueError:  # It found no model.
+                if args or "llm" in kwargs:
+                    raise
+                make(agent, llm=client, **kwargs)
+
+        self._agent.Agent.__init__ = with_default
+        return client
+
+    async def _complete(self, **options: Any) -> Any:
+        request = {name: options[name] for name in _REQUEST.split() if options.get(name) is not None}
+        if isinstance(shape := request.get("response_format"), type):
+            request["response_format"] = self._litellm.utils.type_to_response_format_param(shape)
+        try:
+            reply = await self._models.send(request)
+        except Refused as error:
+            overflow = error.kind == "context_overflow"
+            kind = self._litellm.ContextWindowExceededError if overflow else self._litellm.BadRequestError
+            raise kind(str(error), model=request["model"], llm_provider="") from None
+        choice = {"index": 0, "message": reply["message"], "finish_reason": reply["finish_reason"]}
+        return self._litellm.ModelResponse(model=request["model"], choices=[choice], usage=reply["usage"])
+
+
+@functools.cache
+def connect() -> tuple[Models, Ours | Nvidias]:
+    """Done once, in the fork server. Each worker then gives `Models` its link."""
+    spec: Any = importlib.util.find_spec("nooa")
+    ours = Path(spec.origin).with_name("local").joinpath("weights.py").exists()
+    models = Models()
+    return models, Ours(models) if ours else Nvidias(models)

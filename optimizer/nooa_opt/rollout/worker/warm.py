@@ -1,0 +1,31 @@
+"""Work that the fork server does once, so that no worker repeats it."""
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Iterable
+
+from nooa_opt.rollout.worker import runtimes
+from nooa_opt.rollout.worker.policy import Policy
+
+# Importing these is known to do nothing that a fork would break, or that a candidate should not inherit.
+_LIBRARIES = "numpy pandas scipy sympy networkx yaml PIL httpx requests jinja2 regex dateutil cloudpickle pydantic"
+_STANDARD = "asyncio concurrent csv decimal encodings fractions sqlite3 statistics difflib urllib email zoneinfo"
+_SAFE = {*_LIBRARIES.split(), *_STANDARD.split()}
+
+
+def up(policy: Policy) -> None:
+    runtimes.connect()
+    preload(policy.libraries)
+
+
+def worth_preloading(modules: Iterable[str]) -> list[str]:
+    """Of the modules that are said to be wanted, perhaps by a candidate, those that are safe to import unconfined."""
+    return sorted(_SAFE.intersection(name.partition(".")[0] for name in modules))
+
+
+def preload(modules: Iterable[str]) -> None:
+    for name in worth_preloading(modules):
+        if name not in sys.modules:
+            with contextlib.suppress(ImportError):  # The candidate meets the same error, and it is reported then.
+                importlib.import_module(name)
