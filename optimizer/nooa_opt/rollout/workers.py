@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from nooa import local
+from nooa.unifiedllm.transport import CHAT_FIELDS
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler, Place
 from nooa_opt.rollout.sandbox.grants import make_policy
@@ -21,6 +21,7 @@ from nooa_tasks import Signature
 
 __all__ = ["Completed", "Description", "Handler", "Job", "Result", "Workers"]
 
+_FIELDS = sorted(CHAT_FIELDS | {"client_type", "extra_body"})  # of a request, but not its route or its key
 _LOAD_SECONDS = 60  # A short --timeout is meant for rollouts, and should not make a slow import look like a bad file.
 
 
@@ -30,7 +31,7 @@ class Job:
     entry: str
     inputs: dict[str, Any]
     model: str  # for agents that name none
-    calls_tools: Mapping[str, bool] = field(default_factory=dict)  # by model; one that is not here follows `model`
+    toolless: tuple[str, ...] = ()  # the names under which a model that cannot call tools is served
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Workers:
         await self._stack.aclose()
 
     async def describe(self, source: str) -> Description:
-        order = {"source": source, "model": "default", "calls_tools": {}}
+        order = {"source": source, "model": "default", "toolless": []}
         done = await self._converse(order, {}, lambda: 0.0, max(self._settings.timeout, _LOAD_SECONDS))
         if done.error:
             raise BadInput(f"{self._settings.agent} fails as it loads:\n{done.error}")
@@ -83,8 +84,7 @@ class Workers:
 
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
-        calls_tools = {job.model: not local.is_local(job.model), **job.calls_tools}
-        done = await self._converse(vars(job) | {"calls_tools": calls_tools}, handlers, waited, self._settings.timeout)
+        done = await self._converse(vars(job), handlers, waited, self._settings.timeout)
         return Result(done.answer, done.error, done.output, done.denied)
 
     async def command(
@@ -108,6 +108,7 @@ class Workers:
     async def _converse(
         self, order: dict[str, Any], handlers: Mapping[str, Handler], waited: Callable[[], float], timeout: float
     ) -> Done:
+        order = order | {"fields": _FIELDS}
         with _stopping_if_lost():
             done = await Conversation(await self._place.open(self._imported), handlers, waited).hold(order, timeout)
         self._imported.update(worth_preloading(done.imported))

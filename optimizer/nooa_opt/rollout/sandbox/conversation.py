@@ -74,16 +74,10 @@ class Conversation:
         return done.model_copy(update={"output": ended.output, "error": done.error and done.error[:MAX_ERROR_CHARS]})
 
     async def _within(self, timeout: float, listening: asyncio.Task[Done | None]) -> Done | None:
-        began = time.monotonic()
-
-        def left() -> float:
-            return began + timeout + self._waited() - time.monotonic()
-
-        while left() > 0:
-            await self._wait_for({listening}, left())
-            if not listening.done() and left() <= 0:
-                await self._settle_model_calls()  # How much of a call was waiting may be known only at its end.
-            if listening.done() and (left() > 0 or listening.exception()):
+        deadline = time.monotonic() + timeout
+        while (left := deadline + self._waited() - time.monotonic()) > 0:
+            await self._wait_for({listening}, min(left, 1.0))  # The time waited can fall as well as rise.
+            if listening.done():
                 return listening.result()
         return Done(error=f"No answer within {timeout:g} seconds (--timeout).")
 
@@ -120,7 +114,7 @@ class Conversation:
                 raise CallRefused(f"This task serves no requests of the kind {message.kind!r}.")
             reply = {"body": await self._handlers[message.kind](message.body)}
         except CallRefused as error:
-            reply = {"refused": str(error), "kind": getattr(error, "kind", None)}
+            reply = {"refused": str(error), "kind": getattr(error, "kind", "bad_request")}
         await self._session.send(_line(reply | {"number": message.number}))
 
     def _answered(self, task: asyncio.Task[None]) -> None:

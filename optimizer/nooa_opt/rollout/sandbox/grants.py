@@ -12,7 +12,9 @@ from nooa_opt.rollout.worker.policy import Policy
 from nooa_opt.settings import Settings
 
 _PROVIDERS = "OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|NVIDIA|NVIDIA_NIM|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|TOGETHER|XAI"
-_KEY_LOOKUP = re.compile(rf"""environ\[["']((?:{_PROVIDERS})_API_KEY)["']\]""")
+_PROVIDER_KEY = re.compile(rf"""environ\[["']((?:{_PROVIDERS})_API_KEY)["']\]""")
+_CLIENT = re.compile(r"(?:get_llm_client|CompletionClient)\((?:[^()]|\([^()]*\))*\)")
+_ROUTE = re.compile(r"""api_(?:key|base)\s*=\s*(?:os\.)?environ\[["'](\w+)["']\]""")
 
 
 def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
@@ -30,13 +32,18 @@ def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
         readable=[_readable(path, private) for path in settings.allow_read],
         private=sorted(map(str, private)),
         variables=[_variable(name, settings) for name in settings.allow_env],
-        stand_ins=sorted(set(_KEY_LOOKUP.findall("\n".join(texts)))),
+        stand_ins=_model_variables("\n".join(texts)),
         net=settings.allow_net or settings.no_sandbox,
         programs=settings.allow_exec or settings.no_sandbox,
         confined=not settings.no_sandbox,
         memory_mb=settings.memory_mb,
         python=settings.python,
     )
+
+
+def _model_variables(code: str) -> list[str]:
+    """The variables that the code insists on, though only the broker needs their values."""
+    return sorted({*_PROVIDER_KEY.findall(code), *_ROUTE.findall("\n".join(_CLIENT.findall(code)))})
 
 
 def _readable(given: str, private: set[Path]) -> str:

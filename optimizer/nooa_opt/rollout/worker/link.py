@@ -17,7 +17,7 @@ from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES
 class Refused(RuntimeError):
     """The optimizer turned a request down."""
 
-    def __init__(self, why: str, kind: str | None = None) -> None:
+    def __init__(self, why: str, kind: Any) -> None:
         super().__init__(why)
         self.kind = kind
 

@@ -8,10 +8,6 @@ from typing import Any
 
 from nooa_opt.rollout.worker.link import Link, Refused
 
-# All of a litellm call that is the request itself, and not its route or its keys.
-_REQUEST = """model messages tools tool_choice parallel_tool_calls response_format temperature top_p max_tokens
-max_completion_tokens stop seed reasoning_effort thinking presence_penalty frequency_penalty extra_body"""
-
 
 class CalledAtImport(BaseException):
     """Not an Exception, so that neither a retry loop nor the file's own handler swallows it."""
@@ -29,18 +25,18 @@ class Models:
         self.named.append(model)
 
     def calls_tools(self, model: str) -> bool:
-        known, default = self.link.order["calls_tools"], self.link.order["model"]
-        return bool(known.get(model, known.get(default, True)))
+        return model not in self.link.order["toolless"]
 
     async def send(self, request: dict[str, Any]) -> Any:
         if self.loading:
             raise CalledAtImport
-        return await self.link("model", request)
+        fields = self.link.order["fields"]
+        return await self.link("model", {name: request[name] for name in fields if request.get(name) is not None})
 
 
 class Ours:
     def __init__(self, models: Models) -> None:
-        from nooa.unifiedllm import providers, transport
+        from nooa.unifiedllm import failures, transport
 
         class Brokered(transport.Transport):
             announce, calls_tools = staticmethod(models.announce), staticmethod(models.calls_tools)
@@ -49,7 +45,7 @@ class Ours:
                 try:
                     return await models.send(request)
                 except Refused as error:
-                    raise providers.ProviderError(str(error), error.kind or "bad_request") from None
+                    raise failures.ProviderError(str(error), error.kind) from None
 
         transport.use(Brokered())
 
@@ -96,8 +92,7 @@ class Nvidias:
         self._agent.Agent.__init__ = with_default
         return client
 
-    async def _complete(self, **options: Any) -> Any:
-        request = {name: options[name] for name in _REQUEST.split() if options.get(name) is not None}
+    async def _complete(self, **request: Any) -> Any:
         if isinstance(shape := request.get("response_format"), type):
             request["response_format"] = self._litellm.utils.type_to_response_format_param(shape)
         try:
