@@ -163,6 +163,8 @@ def _filter(net: bool, programs: bool, mounted: bool) -> Filter:
         refuse(_PROGRAMS)
         refuse("clone", equal(0, 0, _CLONE_THREAD))
     if not mounted:
+        # Path.touch makes the file only if this fails.
+        refuse("utimensat", (1, CmpOp.NE, 0), (2, CmpOp.EQ, 0))
         refuse(_METADATA, error=0)  # They do nothing and report success, so that copying a file still works.
     if abi_version() < _SIGNAL_SCOPE_ABI:
         refuse(_SIGNALS)

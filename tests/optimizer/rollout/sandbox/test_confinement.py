@@ -32,7 +32,7 @@ async def test_reading_outside_names_the_option(workers, tmp_path):
 
 @pytest.mark.parametrize("package", ["arckit", "nooa_tasks"])
 async def test_packaged_answers_cannot_be_read(workers, package):
-    file = next(file for file in Path(folder_of(package)).rglob("*.json*"))
+    file = max(Path(folder_of(package)).rglob("*.*"), key=lambda file: file.stat().st_size)
     result = await run(workers, agent(f"return open({str(file)!r}, 'rb').read(1)"))
     assert result.denied and "answers" in result.error
 

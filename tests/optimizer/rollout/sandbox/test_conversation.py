@@ -24,7 +24,7 @@ async def test_an_agent_that_names_no_model_gets_the_jobs(workers):
 async def test_a_files_own_route_and_key_never_reach_the_broker(workers):
     head = "from nooa.unifiedllm import get_llm_client as get\nllm = get('own', api_base='http://x', api_key='k')"
     requests = []
-    await run(workers, agent(f"self.set_llm(llm); await {CALL}", head), model=lambda x: requests.append(x) or fine(x))
+    await run(workers, agent(f"self = sys.modules[__name__]; await {CALL}", head), model=lambda x: requests.append(x) or fine(x))
     assert requests[0]["model"] == "own" and not {"api_base", "api_key"} & set(requests[0])
 
 
@@ -110,7 +110,10 @@ async def test_arrays_and_models_come_back_as_json(workers):
 
 @pytest.mark.parametrize(
     "ending",
-    ["import asyncio\nasyncio.run(Probe().run())", "import asyncio\nasync def main():\n  await Probe().run()\nasyncio.run(main())"],
+    [
+        "import asyncio\nasyncio.run(Probe().run())",
+        "import asyncio\nasync def main():\n  await Probe().run()\nasyncio.run(main())",
+    ],
 )
 async def test_a_model_call_at_import_names_the_line(workers, ending):
     source = ASKS + ending
@@ -118,7 +121,7 @@ async def test_a_model_call_at_import_names_the_line(workers, ending):
         await workers.describe(source)
 
 
-SEVERAL = '''
+SEVERAL = """
 from __future__ import annotations
 import sqlite3
 from pydantic import BaseModel
@@ -140,7 +143,7 @@ class Probe(Base):
 class Helper(Agent):
     def __init__(self, store): super().__init__()
     def help(self): return 0
-'''
+"""
 
 
 async def test_describe_copes_with_real_files(workers):
