@@ -7,6 +7,7 @@ from nooa.decorators import no_trace, strategy
 from nooa.errors import GenerationError, InvariantError
 from nooa.events import EventQuery
 from nooa.media import Audio, File, Image, Media, Video
+from nooa.skill import Skill, TextSkill
 from nooa.strategies import CodeActStrategy, PredictStrategy
 from nooa.unifiedllm import LLMResponse
 
@@ -24,6 +25,8 @@ __all__ = [
     "LLMResponse",
     "Media",
     "PredictStrategy",
+    "Skill",
+    "TextSkill",
     "Video",
     "hidden",
     "no_trace",

@@ -17,6 +17,7 @@ from nooa.events import EventQuery
 from nooa.history import History
 from nooa.hooks import EventManager
 from nooa.runtime import ContextStats, Runtime
+from nooa.skill import Skill
 from nooa.strategies import CodeActStrategy
 from nooa.unifiedllm.client import UnifiedLLM, inherited_llm
 
@@ -112,7 +113,18 @@ class Agent(metaclass=_AgentType):
 
     def __setattr__(self, name: str, value: object) -> None:
         _refuse_function(type(self).__name__, name, value)
+        old = vars(self).get(name)
         super().__setattr__(name, value)
+        if isinstance(old, Skill) and old is not value:
+            old.detach()
+        if isinstance(value, Skill) and old is not value:
+            value.attach(self)
+
+    def __delattr__(self, name: str) -> None:
+        old = vars(self).get(name)
+        super().__delattr__(name)
+        if isinstance(old, Skill):
+            old.detach()
 
     @property
     def runtime(self) -> Runtime:

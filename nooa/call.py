@@ -66,12 +66,12 @@ class Call:
         described = "\n".join(f"{name}: {note}" for name, note in notes.items() if note)
         return paragraphs(text.strip() or f"Carry out `{self.method_name}`.", described)
 
-    def shown(self, arguments: Mapping[str, Any] | None = None, **limits: int | None) -> dict[str, str]:
+    def shown(self, arguments: Mapping[str, Any], /, **limits: int | None) -> dict[str, str]:
         """Previews of the arguments that are not hidden. A parameter's own `spec` beats `limits`."""
         specs = self.method.specs
         return {
             name: pformat(value, **limits | (specs[name].limits if name in specs else {}))
-            for name, value in (self.kwargs if arguments is None else arguments).items()
+            for name, value in arguments.items()
             if not (name in specs and specs[name].hidden)
         }
 

@@ -68,7 +68,7 @@ class ContextBlocks(MutableMapping[str, Any]):
         del self._blocks[key]
         self._evaluated.pop(key, None)
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         """Remove a block, and give its value."""
         if key not in self and default:
             return default[0]

@@ -91,8 +91,8 @@ def _action(call: ToolCall, methods: frozenset[str]) -> Action:
             return GiveResult(value, call)
         case "return_result", fields:
             return GiveResult(fields or None, call)
-        case name, dict(fields) if (method := name.removeprefix("self.")) in methods:
-            started = f"_result = self.{method}(**{fields!r})"
+        case name, keywords if (method := name.removeprefix("self.")) in methods:
+            started = f"_result = self.{method}(**{keywords!r})"
             return RunCode(f"{started}\nawait _result if asyncio.iscoroutine(_result) else _result", call)
     return Mistake(f"There is no tool {call.name!r}. Call methods in Python, with execute_python.", call)
 

@@ -95,7 +95,7 @@ def span(kind: str, name: str, id: str | None = None, **attributes: Any) -> Iter
         return
     parent = parent if parent and parent.running else None
     this = _Open(id or os.urandom(8).hex(), parent.spans if parent else [])
-    record = {"id": this.id, "parent": parent and parent.id, "kind": kind, "name": name, "error": None}
+    record: dict[str, Any] = {"id": this.id, "parent": parent and parent.id, "kind": kind, "name": name, "error": None}
     record["started"], began = datetime.now(UTC).isoformat(), time.perf_counter()
     previewed: list[str] = []
     if "arguments" in attributes:  # now, as the call may change them

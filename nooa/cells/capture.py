@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from nooa.text import without_addresses
 
@@ -21,7 +21,7 @@ class Clipped(io.TextIOBase):
         self._tail_size = limit // 2 if tail is None else min(tail, limit)
         self._head_size = limit - self._tail_size
         self._head, self._tail, self._size = io.StringIO(), io.StringIO(), 0
-        self._file: IO[bytes] | None = tempfile.NamedTemporaryFile(delete=False) if spill else None  # noqa: SIM115
+        self._file = tempfile.NamedTemporaryFile(delete=False) if spill else None  # noqa: SIM115
 
     def write(self, text: str) -> int:
         room = max(0, self._head_size - self._size)
@@ -51,7 +51,7 @@ class Clipped(io.TextIOBase):
             return ""
         with self._file as file:
             file.seek(0)
-            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
         path = Path(self._file.name)
         if not needed:
             path.unlink()

@@ -12,7 +12,7 @@ _MOST_FRAMES = 8
 def format_error(error: BaseException, cells: Mapping[str, int]) -> str:
     """`cells` gives the number of each cell by its file name. No folder is named, as folders differ between runs."""
     if isinstance(error, SyntaxError) and error.filename in cells:
-        place = _place(error.filename, error.lineno or 1, "<module>", cells)
+        place = _place(str(error.filename), error.lineno or 1, "<module>", cells)
         return f"{place}\n{type(error).__name__}: {error.msg}"
     frames = [
         (frame.f_code.co_filename, line or 1, frame.f_code.co_name)

@@ -82,7 +82,7 @@ def _tool(name: str, description: str, parameters: dict[str, Any]) -> dict[str, 
 
 def _variables(call: Call, previews: bool) -> str:
     lines = []
-    for name, preview in call.shown(**call.truncation.prefill_format.limits).items():
+    for name, preview in call.shown(call.kwargs, **call.truncation.prefill_format.limits).items():
         kind = type_name(call.method.hints.get(name, type(call.kwargs[name])))
         lines.append(f"{name}: {kind} = {preview}" if previews else f"{name}: {kind}")
     return "\n".join(["Variables:", *lines]) if lines else ""

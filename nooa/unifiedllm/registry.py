@@ -17,4 +17,6 @@ def get_llm_client(name: str, *, client_type: str | None = None, **overrides: An
     if client_type not in (None, "completion", "responses"):
         raise ValueError(f"client_type is 'completion' or 'responses', not {client_type!r}.")
     model, preset = _aliases.get(name, (name, {}))
-    return CompletionClient(model, **preset | overrides | ({"client_type": client_type} if client_type else {}))
+    if client_type:
+        overrides["client_type"] = client_type
+    return CompletionClient(model, **preset | overrides)
