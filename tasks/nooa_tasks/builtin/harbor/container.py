@@ -21,6 +21,7 @@ LOGS = "/logs/verifier"
 KEPT_BYTES = 25_000  # of each end of a command's output
 PATIENCE = 120  # seconds for the engine's own work
 GRACE = 5  # seconds that a command's leftover children may hold its output open
+RESOURCE_CAP = 16_384  # open files, and processes
 READY = "nooa-opt-ready"
 
 
@@ -29,6 +30,12 @@ def find_engine() -> str:
     if engine := next(filter(None, map(shutil.which, names)), None):
         return engine
     raise SuiteError(f"This task runs in a container. Install {' or '.join(names)}, or set {ENGINE_VARIABLE}.")
+
+
+def _limit(kind: int) -> int:
+    """Never more than this process may have. podman's default is, and then no container starts."""
+    hard = resource.getrlimit(kind)[1]
+    return RESOURCE_CAP if hard == resource.RLIM_INFINITY else min(hard, RESOURCE_CAP)
 
 
 class Container:
@@ -101,10 +108,10 @@ class Container:
             # podman would hand over the host's proxy settings, which can hold a password.
             "http-proxy": "false" if Path(self._engine).name == "podman" and not self._online else None,
         }
-        limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+        limits = {"nofile": _limit(resource.RLIMIT_NOFILE), "nproc": _limit(resource.RLIMIT_NPROC)}
         return [
             *(f"--{name}={value}" for name, value in options.items() if value),
-            *(f"--ulimit={name}={resource.getrlimit(limit)[1]}" for name, limit in limits.items()),  # no more than ours
+            *(f"--ulimit={name}={limit}" for name, limit in limits.items()),
             *(f"--env={name}={value}" for name, value in wanted.env.items()),
             *("--rm", "--interactive", "--"),
         ]

@@ -69,6 +69,8 @@ class TaskFolder:
         if feature := _unsupported(path, config):
             raise SuiteError(f"{path} needs {feature}, which nooa-opt does not provide. Move it out of the suite.")
         folder = cls(path, CANARY.sub("", _text(path / "instruction.md")).strip(), config)
+        if not folder.instruction:
+            raise SuiteError(f"{path / 'instruction.md'} is empty.")
         verifier = path / "tests" / "test.sh"
         script = _text(verifier)
         if "\r\n" in script:

@@ -57,6 +57,8 @@ async def grade(task: Task, answer: Any) -> Score:
     said = verified.output[-FEEDBACK_CHARACTERS:]
     if verified.timed_out:
         return Score(0.0, f"The verifier ran out of time.\n{said}")
+    if not 0 <= verified.returncode <= 128:  # a reward that lies there now may be the work of the code under test
+        return Score(0.0, f"The verifier was killed.\n{said}")
     for name in ("reward.json", "reward.txt"):
         if (written := await place.read_log(name)).returncode == 0:
             reward = parse_reward(written.output)
