@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from nooa_tasks.builtin.arc3.games import ORIENTATIONS, Crates, Lamps, Vault
 from nooa_tasks.builtin.arc3.play import Game
+from nooa_tasks.builtin.digests import digest_of
 from nooa_tasks.inputs import Hosted
 from nooa_tasks.suite import SuiteError, Task
 
@@ -62,7 +63,8 @@ def _task(file: Path) -> Task:
     levels, baselines = start(0).win_score, len(metadata.baseline_actions)
     if levels != baselines:
         raise SuiteError(f"{file} has baseline_actions for {baselines} of the game's {levels} levels.")
-    return Task(metadata.game_id, {"game": Hosted(Game, start, 0)}, notes={"baselines": metadata.baseline_actions})
+    notes = {"baselines": metadata.baseline_actions, "files": digest_of(file.parent)}
+    return Task(metadata.game_id, {"game": Hosted(Game, start, 0)}, notes=notes)
 
 
 def _start(game: Callable[..., ARCBaseGame], seed: int) -> ARCBaseGame:

@@ -5,8 +5,10 @@ import functools
 import shutil
 import tempfile
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
+from nooa_tasks.builtin.digests import digest_of
 from nooa_tasks.builtin.harbor.folders import TaskFolder
 from nooa_tasks.builtin.harbor.terminal import Terminal, grade
 from nooa_tasks.inputs import Hosted
@@ -21,13 +23,9 @@ def recognises(folder: Path) -> bool:
 
 def load(data_dir: Path | None = None) -> Suite:
     root = (data_dir or our_own()).resolve()
-    folders = {path.relative_to(root).as_posix(): TaskFolder.read(path) for path in _task_paths(root)}
-    if not folders:
+    tasks = [_task(path, path.relative_to(root).parts or [root.name]) for path in _task_paths(root)]
+    if not tasks:
         raise SuiteError(f"{data_dir} holds no Harbor tasks. A task is a folder with task.toml and instruction.md.")
-    tasks = [
-        Task(root.name if name == "." else name, {"instruction": f.instruction, "terminal": Hosted(Terminal, f)})
-        for name, f in folders.items()
-    ]
     name, private = str(data_dir or "harbor"), (str(root), str(BUNDLED))
     return Suite(name, tasks, grade, needs_strong_model=True, private_paths=private, scores_unfinished=True)
 
@@ -44,6 +42,12 @@ def our_own() -> Path:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")
     return root
+
+
+def _task(path: Path, name: Sequence[str]) -> Task:
+    folder = TaskFolder.read(path)
+    inputs = {"instruction": folder.instruction, "terminal": Hosted(Terminal, folder)}
+    return Task("/".join(name), inputs, notes={"files": digest_of(path)})
 
 
 def _task_paths(folder: Path) -> list[Path]:
