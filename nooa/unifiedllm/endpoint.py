@@ -41,12 +41,12 @@ async def post(request: Request) -> Any:
             session.post(url, json=body | {"model": name}, headers=headers, allow_redirects=False) as response,
         ):
             text = await response.text(errors="replace")
-    except TimeoutError:
-        raise ProviderError(f"{url} gave no reply in {request['timeout']:g} seconds.", "timeout") from None
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
         raise ProviderError(f"{url} is not an http or https address.", "not_found") from None
     except aiohttp.ClientError as error:
         raise ProviderError(f"The connection to {url} failed: {error}", "transient") from None
+    except TimeoutError:
+        raise ProviderError(f"{url} gave no reply in {request['timeout']:g} seconds.", "timeout") from None
     if response.status != 200:
         message = redact(f"{url} answered {response.status}: {text}", also=[key])
         raise from_response(response.status, message, response.headers)
@@ -69,8 +69,8 @@ async def _lend_session(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[Any, 
 
     import aiohttp
 
-    connector, no_timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
-    async with aiohttp.ClientSession(connector=connector, timeout=no_timeout, trust_env=bool(getproxies())) as session:
+    connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(sock_connect=10)
+    async with aiohttp.ClientSession(connector=connector, timeout=timeout, trust_env=bool(getproxies())) as session:
         try:
             while True:
                 yield session

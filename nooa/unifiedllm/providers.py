@@ -88,6 +88,10 @@ def _read(response: Any) -> Reply:
             message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
         case _:
             raise ProviderError(f"The provider's reply holds no message: {str(response)[:500]}", "transient")
+    if "tool_calls" in message:
+        # Small servers leave these out, and want them when the call comes back as history.
+        calls = enumerate(message["tool_calls"])
+        message["tool_calls"] = [call | {"id": call.get("id") or f"call_{n}", "type": "function"} for n, call in calls]
     finish = choice.get("finish_reason") or "stop"
     usage = response.get("usage")
     return Reply(

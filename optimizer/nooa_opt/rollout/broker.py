@@ -30,6 +30,7 @@ __all__ = ["Broker", "CallRefused", "Tab"]
 AGENT_MAX_TOKENS, REFLECTOR_MAX_TOKENS, REASONING_TOKENS, EMBEDDED_MAX_TOKENS = 4096, 16_384, 16_384, 512
 MOST_IN_FLIGHT = 256
 SHORTEST_TIMEOUT = 60.0
+PROMPT_FAILURE_SECONDS = 15.0  # a call that fails later than this may have been worked on, and billed
 _ABOUT_MAX_TOKENS = re.compile(r"max_(new_|completion_|output_)?tokens|in the completion")
 _CAUSES = {"auth": "The key for {} was refused", "quota": "The quota for {} is used up", "not_found": "Cannot find {}"}
 
@@ -134,7 +135,8 @@ class Broker(Meter):
         except ProviderError as error:
             if error.kind == "rate_limit":
                 pace.limited(sent_at)
-            self.release(hold, unbilled=error.kind != "timeout")
+            late = error.kind == "transient" and time.monotonic() - sent_at > PROMPT_FAILURE_SECONDS
+            self.release(hold, unbilled=not (late or error.kind == "timeout"))
             return error
         else:
             pace.answered()

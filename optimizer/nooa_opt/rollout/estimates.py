@@ -11,7 +11,7 @@ from nooa_opt.rollout.vetting import media_parts, strings
 # Allowances for input that a server adds of its own accord, until its first bill shows how much that is.
 _HIDDEN_AT_FIRST, _HIDDEN_AT_LEAST = 32_768, 4096
 _IMAGE_TOKENS = 4096
-_SHORTEST_CAP, _COMFORTABLE_CAP = 256, 1024
+_SHORTEST_CAP, _COMFORTABLE_CAP, _AMPLE_CAP = 256, 1024, 8192
 _SHARE_OF_ROOM = 1 / 32  # a call that would hold more than this makes do with a shorter reply, so that calls overlap
 
 
@@ -54,7 +54,8 @@ class Estimate:
         full = self._quote(self.wanted, _HIDDEN_AT_FIRST)
         if full.usd <= room * _SHARE_OF_ROOM or not self.habits.answered:
             return full
-        return self._quote(self._cap(max(_COMFORTABLE_CAP, 3 * self.habits.longest)), _HIDDEN_AT_FIRST)
+        ample = max(_COMFORTABLE_CAP, min(self.wanted // 4, _AMPLE_CAP), 3 * self.habits.longest)
+        return self._quote(self._cap(ample), _HIDDEN_AT_FIRST)
 
     def squeezed(self, room: float) -> Quote | None:
         """The longest reply that `room` pays for, if that is long enough to be of use."""

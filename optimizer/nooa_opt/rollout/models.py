@@ -1,7 +1,6 @@
 """Chooses a run's models and checks their keys and prices, before anything is spent."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,8 +82,6 @@ class Models:
 
 def choose_models(settings: Settings, named_in_file: Sequence[str]) -> Models:
     """`named_in_file` are the models that the agent file asked for as it loaded in a worker."""
-    if settings.api_base and not re.match(r"https?://[^\s/]", settings.api_base):
-        raise BadInput(f"--api-base {settings.api_base!r} must be an address that starts with http:// or https://.")
     given = dict(map(parse_price, settings.price))
     clients = declared_clients(Path(settings.agent))
     own = _own_models(named_in_file, clients)

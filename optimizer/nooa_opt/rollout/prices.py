@@ -31,7 +31,9 @@ class Price(NamedTuple):
             library, provider = litellm(), _table()[self.listed_as]["litellm_provider"]
             provider = provider if provider in library.provider_list else None
             used = library.Usage(**usage)
-            return float(sum(library.cost_per_token(self.listed_as, custom_llm_provider=provider, usage_object=used)))
+            # litellm answers 0 for a name that it cannot place.
+            if usd := sum(library.cost_per_token(self.listed_as, custom_llm_provider=provider, usage_object=used)):
+                return float(usd)
         cached = min(usage["prompt_tokens"], (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
         discount = 0.0 if self.cached is None else cached * (self.read - self.cached)
         surcharge = (usage.get("cache_creation_input_tokens") or 0) * self.read * (_CACHE_WRITE_FACTOR - 1)

@@ -99,7 +99,6 @@ def test_a_model_named_by_the_environment_is_the_one_used(monkeypatch):
         ({"model": ("gpt-4o",), "price": ("gpt4o=1,2",)}, "--price names gpt4o"),
         ({"model": ("local/9B",)}, "embedded model"),
         ({"api_base": URL}, "--model"),
-        ({"api_base": "localhost:8000"}, "http://"),
     ],
 )
 def test_bad_choices_are_explained(options, complaint):
