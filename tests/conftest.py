@@ -16,6 +16,7 @@ def _own_folder_and_dummy_key(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("NOOA_MEMORY_EMBEDDING", "none")
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-key-for-tests")
 
 
