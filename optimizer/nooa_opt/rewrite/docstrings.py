@@ -1,28 +1,57 @@
-"""Writes worked examples into a method's docstring."""
+"""Reads and writes the worked examples in a method's docstring. The rest of the docstring keeps its text."""
 
+import ast
+import re
 from collections.abc import Sequence
-from typing import Any
 
 import libcst as cst
-import libcst.matchers as m
 
-from nooa.examples import split_examples
+from nooa.examples import Example, split_examples
+from nooa_opt.rewrite.blocks import File, Part, inserted, statement
+from nooa_opt.rewrite.outline import Function, is_docstring
+
+_PLAIN_STRING = re.compile(r'(?P<prefix>[rR]?)"""(?P<text>(?:(?!""").)*)"""', re.S)
 
 
-def with_examples(source: str, method: str, examples: Sequence[tuple[dict[str, Any], Any]]) -> str:
-    """`source` with these (arguments, result) pairs in place of the method's examples."""
+def examples_of(method: Function) -> list[Example]:
+    return split_examples(ast.get_docstring(method) or "", method.name)[1]
 
-    def rewrite(node: Any, _: Any) -> Any:
-        text, _ = split_examples(node.get_docstring() or "", method)
-        lines = [*text.splitlines(), ""]
-        for arguments, result in examples:
-            call = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
-            pair = (f">>> await self.{method}({call})", repr(result))
-            lines += [
-                x.replace("\\", "\\\\").replace('"""', r"\"\"\"").replace("{", "{{").replace("}", "}}") for x in pair
-            ]
-        body = "\n".join(f"        {line}".rstrip() for line in lines).lstrip()
-        return node.with_deep_changes(node.body.body[0].body[0], value=cst.SimpleString(f'"""{body}\n        """'))
 
-    changed: Any = m.replace(cst.parse_module(source), m.FunctionDef(name=m.Name(method)), rewrite)
-    return str(changed.code)
+def with_examples(source: str, owner: str, method: str, examples: Sequence[Example]) -> str:
+    """`source` with these in place of the method's examples. `owner` is the class that defines the method."""
+    file = File(source)
+    members = file.block[owner].block()
+    body = members[method].block()
+    name, first = next(iter(body.items()))
+    indent = (file.block[owner].node.body.indent or file.module.default_indent) * 2
+    old = first if is_docstring(first.tree) else None
+    literal = _literal(old, method, [line for example in examples for line in _lines(method, example)], indent)
+    string = cst.SimpleString(re.sub(r"\r?\n", file.module.default_newline, literal))
+    if old:
+        body[name] = old.changed(body=[old.node.body[0].with_changes(value=string), *old.node.body[1:]])
+    else:
+        body = inserted(body, 0, "docstring", statement('""').changed(body=[cst.Expr(string)]))
+    members[method] = members[method].with_block(body)
+    return file.write(file.block | {owner: file.block[owner].with_block(members)})
+
+
+def _lines(method: str, example: Example) -> list[str]:
+    arguments = [*map(repr, example.args), *(f"{name}={value!r}" for name, value in example.kwargs.items())]
+    lines = (f">>> await self.{method}({', '.join(arguments)})", repr(example.result))
+    # Doubled, so that no runtime takes the user's data for a template expression.
+    return [line.replace("{", "{{").replace("}", "}}") for line in lines]
+
+
+def _literal(old: Part | None, method: str, lines: list[str], indent: str) -> str:
+    """The docstring's source. What the user typed stays as typed, unless it holds escapes that must be redone."""
+    value = ast.literal_eval(old.tree.value) if old and isinstance(old.tree, ast.Expr) else ""
+    text = _escaped(split_examples(value, method)[0])
+    typed = _PLAIN_STRING.fullmatch(getattr(old.node.body[0].value, "value", "")) if old else None
+    if typed and not typed["prefix"] and ">>>" not in value:
+        text = typed["text"].rstrip().removesuffix("\\")
+    block = "".join(f"{indent}{_escaped(line)}\n" for line in lines)
+    return f'"""{text}\n{chr(10) * bool(text and block)}{block}{indent}"""'
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"""', r"\"\"\"").replace("\r", "\\r").replace("\0", "\\0")
