@@ -56,6 +56,7 @@ class Decision:
     spent_usd: float = 0.0  # the whole run's spend when it ended
     effort: float = 0.0  # what proposing and racing it took, in the run's cost unit
     cost_ratio: float = 1.0  # its cost per task over its rival's
+    traded: bool = False  # it lost on score but is much cheaper, so it may still be on the front
     champion: str = SEED  # the best candidate so far, once this race had ended
     score: float = 0.0  # the champion's estimated score
 

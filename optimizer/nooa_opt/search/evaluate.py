@@ -1,17 +1,18 @@
 """Scores one agent file as it is."""
 
-import asyncio
 from contextlib import closing
 from typing import Literal
 
+from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate, Rollout
 from nooa_opt.rollout.bench import open_bench
 from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
+from nooa_opt.search.notes import announce_model
+from nooa_opt.search.trials import all_of
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
-from nooa_tasks import Task
 
 Split = Literal["all", "search", "test"]
 
@@ -21,12 +22,32 @@ async def evaluate(
 ) -> list[Rollout]:
     async with open_bench(settings) as bench:
         tasks = [*bench.search_tasks * (split != "test"), *bench.test_tasks * (split != "search")][:limit]
+        if not tasks:
+            raise BadInput(f"The {split} split of {bench.suite.name} holds no tasks.")
+        announce_model(bench, progress)
+        progress.doing(f"Running {bench.entry.name} on {len(tasks)} tasks")
+        agent, waiting, done = Candidate(SEED, bench.source), list(reversed(tasks)), {}
         with closing(Journal(":memory:")) as journal:
-            runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
-            slots = asyncio.Semaphore(bench.concurrency)
+            broker = Broker(bench.models, journal, settings)
+            runner = Runner(bench.suite, bench.entry, bench.workers, broker)
 
-            async def one(task: Task) -> Rollout:
-                async with slots:
-                    return (await runner.run(Candidate(SEED, bench.source), task))[0]
+            async def work() -> None:
+                try:
+                    while waiting:
+                        rollout, _ = await runner.run(agent, waiting.pop())
+                        if rollout.denied:
+                            raise BadInput(f"The sandbox stopped the agent.\n{rollout.feedback}")
+                        done[rollout.task] = rollout
+                        progress.spent(broker.spent_usd, broker.spent_tokens, len(done))
+                finally:
+                    waiting.clear()
 
-            return await asyncio.gather(*map(one, tasks))
+            try:
+                await all_of(work() for _ in range(bench.concurrency))
+            except LimitReached as reached:
+                so_far = sum(rollout.score for rollout in done.values()) / max(1, len(done))
+                raise RunStopped(
+                    f"The budget of ${settings.budget:g} ran out after {len(done)} of {len(tasks)} tasks, which"
+                    f" scored {so_far:.0%}. Raise --budget, or use --limit."
+                ) from reached
+        return [done[task.id] for task in tasks]

@@ -1,136 +1,234 @@
-"""The search: propose a rewrite, check it for free, race it, and keep the front."""
+"""The search: propose a rewrite, check it for free, race it against the champion, and keep what wins."""
 
 import asyncio
-from collections import defaultdict
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
-from typing import Any
 
-from nooa_opt import stats
-from nooa_opt.errors import LimitReached
-from nooa_opt.operators import Situation, choose_operators
+from nooa_opt.errors import BadInput, LimitReached
+from nooa_opt.operators import Operator
 from nooa_opt.progress import Progress
-from nooa_opt.records import SEED, Candidate, Decision, Outcome, Rejection, Rollout
+from nooa_opt.records import SEED, Candidate, Decision, Outcome, Proposal, Rejection
 from nooa_opt.rewrite.gates import Gates
+from nooa_opt.rewrite.merge import MergeConflict, merge
 from nooa_opt.rollout.bench import Bench
-from nooa_opt.rollout.broker import Broker, Tab
+from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
-from nooa_opt.search.front import non_dominated
-from nooa_opt.search.verdict import compare
-from nooa_opt.store.archive import Archive
-from nooa_opt.store.runs import Run
-from nooa_tasks import Task
+from nooa_opt.search.ending import Ending
+from nooa_opt.search.planner import Plan, Planner
+from nooa_opt.search.population import Population
+from nooa_opt.search.proposer import Proposer
+from nooa_opt.search.race import Racer, Result
+from nooa_opt.search.scoreboard import Scoreboard
+from nooa_opt.search.trials import Trials, all_of
+from nooa_opt.store.runs import ActiveRun
 
-RACE_TASKS = 16
+PROBE = 2  # seed rollouts that tell what a rollout costs
+FIRST_SURVEY = 24
+FEWEST_ROLLOUTS = 20  # a budget that buys fewer can show nothing
+RACE_TASKS = (16, 64)
+SLOTS_PER_LANE = 3
+PATIENCE = 40  # proposals in a row without a winner
+PATIENCE_WITHOUT_REFLECTOR = 8
+REJECTIONS_IN_A_ROW = 8
 
 
 class Search:
     def __init__(
-        self, bench: Bench, run: Run, broker: Broker, runner: Runner, archive: Archive, progress: Progress
+        self,
+        bench: Bench,
+        run: ActiveRun,
+        broker: Broker,
+        runner: Runner,
+        operators: Sequence[Operator],
+        gates: Gates,
+        progress: Progress,
     ) -> None:
-        self.bench, self.run, self.broker, self.runner = bench, run, broker, runner
-        self.archive, self.progress, self.journal = archive, progress, run.journal
-        self.random = Random(bench.settings.seed)
-        self.gates = Gates(bench.source, bench.entry, bench.search_tasks)
-        self.candidates: dict[str, Candidate] = {}
-        self.rollouts: dict[str, dict[str, Rollout]] = defaultdict(dict)
-        self.best = self.add(Candidate(SEED, bench.source))
-        self.kept = [SEED]
+        self.bench, self.run, self.broker, self.progress = bench, run, broker, progress
+        self.population = population = Population(run.journal)
+        if not population.candidates:
+            population.add(Candidate(SEED, bench.source))
+        for candidate in population.candidates.values():
+            run.archive.add(candidate)  # a kill may have come between the journal and the archive
+        random = Random(f"{bench.settings.seed}/{population.rollout_count}")
+        self.trials = trials = Trials(bench, broker, runner, run.journal, population, progress)
+        self.planner = planner = Planner([task.id for task in bench.search_tasks], population, trials, random)
+        self.proposer = Proposer(bench, run, broker, population, planner, operators, gates, progress)
+        self.racer = Racer(population, trials, random)
+        self.scoreboard = Scoreboard(bench, run, broker, population, progress)
+        self.ending = Ending(bench, planner.panel, population, trials, self.scoreboard, run.journal, progress)
+        self._crowning = asyncio.Lock()
+        self._total = math.inf  # the rollouts that the limits allow
+        self._losses = self._rejections = 0  # in a row
+        self._effort = 0.0  # of the latest proposal
+        self._stopping = False
 
-    def add(self, candidate: Candidate) -> Candidate:
-        self.candidates[candidate.id] = candidate
-        self.journal.record(candidate)
-        self.archive.add(candidate)
-        return candidate
-
-    async def measure(self, candidate: Candidate, tasks: list[Task], test: bool = False) -> list[Rollout]:
-        slots = asyncio.Semaphore(self.bench.concurrency)
-
-        async def one(task: Task) -> Rollout:
-            async with slots:
-                rollout, trace = await self.runner.run(candidate, task, test=test)
-            self.journal.record_rollout(rollout, trace)
-            if not test:
-                self.rollouts[candidate.id][task.id] = rollout
-            return rollout
-
-        done: list[Any] = await asyncio.gather(*map(one, tasks), return_exceptions=True)
-        if errors := [x for x in done if isinstance(x, BaseException)]:
-            raise errors[0]
-        return done
-
-    async def improve(self, number: int) -> None:
-        parent, tab = self.best, Tab("reflector", str(number))
-        record = self.rollouts[parent.id]
-        failures = [rollout for rollout in record.values() if rollout.score < 1]
-        situation = Situation(
-            parent,
-            self.random.sample(failures, min(3, len(failures))),
-            record,
-            None,
-            None,
-            {task.id: task for task in self.bench.search_tasks},
-            self.candidates,
-            {},
-            [],
-            self.rollouts.__getitem__,
-            self.journal.trace,
-            lambda messages: self.broker.complete({"model": self.bench.models.reflector, "messages": messages}, tab),
-            self.bench.entry,
-            self.bench.models,
-            self.bench.settings,
-            self.random,
-        )
-        operators = [operator for operator in choose_operators(self.bench.settings) if operator.applies(situation)]
-        if not operators or number >= (self.bench.settings.max_rollouts or 10_000) / RACE_TASKS / 2:
-            raise LimitReached("nothing is left to try")
-        operator = self.random.choice(operators)
-        proposal = await operator.propose(situation)
-        if not isinstance(proposal, Rejection) and (why := self.gates.objection(proposal.source, parent.source)):
-            proposal = Rejection(operator.name, parent.id, why, proposal.source, proposal.shown)
-        if isinstance(proposal, Rejection):
-            return self.journal.record(proposal)
-        self.gates.remember(proposal.source)
-        name, shown = f"c{len(self.candidates)}", parent.shown | proposal.shown
-        child = self.add(Candidate(name, proposal.source, proposal.parents, operator.name, proposal.reason, shown))
-        unseen = [task for task in self.bench.search_tasks if task.id not in shown]
-        tasks = self.random.sample(unseen, min(RACE_TASKS, len(unseen)))
-        ours, theirs = await self.measure(child, tasks), await self.measure(parent, tasks)
-        gain = sum(a.score - b.score for a, b in zip(ours, theirs, strict=True)) / max(1, len(tasks))
-        decision = Decision(child.id, gain > 0, f"{gain:+.0%} on {len(tasks)} tasks", gain, self.broker.spent_usd)
-        self.journal.record(decision)
-        self.progress.decided(child, decision)
-        if decision.accepted:
-            self.best = child
-            self.kept.append(child.id)
-        return None
-
-    async def finish(self) -> Outcome:
-        first = await self.measure(self.best, self.bench.search_tasks[:RACE_TASKS])
-        tests = self.bench.test_tasks[:50]
-        self.broker.reserved_usd = 3 * len(tests) * stats.standing(SEED, first).cost_usd
+    async def complete(self, entrants: Sequence[Proposal] = ()) -> Outcome:
+        """Search until a limit is reached, then give the verdict. `entrants` are tried first."""
+        await self._probe()
+        why = ""
         try:
-            for number in range(10_000):
-                await self.improve(number)
+            if not self.run.journal.fact("picked", Outcome):
+                await self._open(entrants)
+                await all_of(self._lane() for _ in range(math.ceil(self.bench.concurrency / SLOTS_PER_LANE)))
+                why = "no operator has anything left to try"
         except LimitReached as limit:
-            ended = str(limit)
-        free, comparisons = self.bench.models.free, []
-        if tests:
-            sides = [await self.measure(side, tests, test=True) for side in (self.candidates[SEED], self.best)]
-            comparisons.append(compare(sides[0], sides[1], free))
-        standings = {name: stats.standing(name, list(self.rollouts[name].values())) for name in self.kept}
-        outcome = Outcome(
-            self.run.id,
-            comparisons[0].verdict if comparisons else "unconfirmed",
-            self.broker.spent_usd,
-            len(self.journal.rollouts()),
-            standings[SEED],
-            standings[self.best.id],
-            tuple(non_dominated(standings.values(), lambda x: x.tokens if free else x.cost_usd)),
-            "tokens" if free else "usd",
-            {"best": self.best.id},
-            tuple(comparisons),
-            ended=ended,
+            why = str(limit)
+        await self.broker.drain()
+        return await self.ending.finish(why)
+
+    async def enter(self, source: str) -> tuple[Candidate, Decision] | Rejection:
+        """Race a file from outside the search. A finished run keeps its verdict, which that file had no part in."""
+        rival, before = self.population.champion, self.run.journal.outcome()
+        parent = min(
+            self.population.candidates.values(),
+            key=lambda x: len(set(x.source.splitlines()) ^ set(source.splitlines())),
         )
-        self.journal.set_fact("outcome", outcome)
-        self.archive.set_front(outcome, {name: self.candidates[name].source for name in self.kept})
-        return outcome
+        child = self.proposer.admit("submit", Proposal(source, "The user's own edit.", (parent.id,)))
+        if isinstance(child, Rejection):
+            return child
+        await self.planner.widen(rival, child.shown, RACE_TASKS[1])
+        result = await self.racer.race(child, rival, (), RACE_TASKS[1])
+        decision = self._decide(child, result, crown=result.won)
+        if before and before.ended:
+            self.scoreboard.publish(await self.ending.include(before, child.id) if result.won else before)
+        return child, decision
+
+    async def _lane(self) -> None:
+        """Several lanes run at once, so that one's reflection overlaps another's race."""
+        try:
+            while not self._stopping and await self.improve(await self._plan()):
+                pass
+        except BaseException:
+            self._stopping = True
+            raise
+
+    async def improve(self, plan: Plan) -> bool:
+        """Try one rewrite, and one repair if it breaks. False if no operator applies."""
+        operator = self.proposer.choose(plan)
+        if operator is None:
+            return False
+        with self.planner.trying(plan), self.proposer.trying(operator):
+            rival = self.population.champion
+            child, self._effort = await self.proposer.propose(operator, plan)
+            won = isinstance(child, Candidate) and (await self.contest(child, rival, plan.aim, self._effort)).accepted
+        self._losses = 0 if won else self._losses + 1
+        self._rejections = self._rejections + 1 if isinstance(child, Rejection) else 0
+        if not won and not plan.broken and self._is_broken(child):
+            await self.improve(replace(plan, broken=child))
+        return True
+
+    async def contest(self, child: Candidate, rival: Candidate, aim: Sequence[str] = (), effort: float = 0) -> Decision:
+        """Race a child, and make it the champion if it wins."""
+        longest = self._race_length(effort, aimed=bool(aim) and child.goal == "score")
+        await self.planner.widen(rival, child.shown, longest)
+        self.progress.doing(f"Racing {child.id} ({child.operator}) against {rival.id}")
+        result = await self.racer.race(child, rival, aim, longest)
+        if not result.won:
+            return self._decide(child, result, effort)
+        async with self._crowning:
+            champion = self.population.champion
+            ahead = champion == rival or self.population.estimate(child.id) > self.population.estimate(champion.id)
+            decision = self._decide(child, result, effort, crown=ahead)
+            if champion != rival:
+                await self._unite(rival, champion, child)
+        return decision
+
+    async def _unite(self, base: Candidate, one: Candidate, other: Candidate) -> None:
+        """Two lanes have each beaten `base`. Where their edits combine, keep both."""
+        try:
+            source = merge(base.source, one.source, other.source, blend=True)
+        except MergeConflict:
+            return
+        if source in (one.source, other.source):
+            return
+        reason = f"Combine {one.id} and {other.id}, which each beat {base.id}."
+        both = self.proposer.admit("combine", Proposal(source, reason, (one.id, other.id)))
+        if isinstance(both, Candidate):
+            result = await self.racer.confirm(both, base, (one, other))
+            self._decide(both, result, crown=result.won)
+
+    def _decide(self, child: Candidate, result: Result, effort: float = 0.0, crown: bool = False) -> Decision:
+        own = self.population.own(child.id).values()
+        champion = child.id if crown else self.population.champion_id
+        decision = Decision(
+            candidate=child.id,
+            accepted=result.won,
+            why=result.why,
+            gain=result.gain,
+            spent_usd=self.broker.spent_usd,
+            effort=effort + self.trials.cost(own) * len(own),
+            cost_ratio=result.cost_ratio,
+            traded=result.traded,
+            champion=champion,
+            score=self.population.estimate(champion),
+        )
+        self.population.add(decision)
+        self.progress.decided(child, decision)
+        if decision.accepted or decision.traded:
+            self.scoreboard.publish()
+            self.ending.keep_back()
+        return decision
+
+    async def _probe(self) -> None:
+        """Learn what a rollout costs, and size the run to that."""
+        seed = self.population.candidates[SEED]
+        self.progress.doing("Running the seed")
+        try:
+            for task in self.bench.search_tasks[:PROBE]:
+                (rollout,) = await self.trials.measure(seed, [task.id])
+                if rollout.denied:
+                    raise BadInput(f"The sandbox stopped the seed.\n{rollout.feedback}")
+        except LimitReached as limit:
+            if not self.population.own(SEED):
+                raise BadInput(f"The limits do not allow one rollout of the seed: {limit}.") from limit
+        self._total = self.population.rollout_count + self.trials.allowance().times
+        self.ending.size_for(self._total)
+        self.scoreboard.publish()
+
+    async def _open(self, entrants: Sequence[Proposal]) -> None:
+        """Look at the seed's work, and finish the races that an interruption left open."""
+        seed, option = self.population.candidates[SEED], self.trials.allowance().option
+        if self._total < FEWEST_ROLLOUTS:
+            small = f"{option} allows about {self._total:.0f} rollouts, too few to learn anything"
+            self.progress.note(f"{small}. A useful run needs a few hundred.")
+            if option != "--max-rollouts":
+                self.ending.size_for(0)
+                raise LimitReached(small)
+        if self.bench.suite.needs_strong_model and self.bench.models.embedded and not self.population.estimate(SEED):
+            self.ending.size_for(0)
+            raise LimitReached("the embedded model solved none of the first tasks")
+        self.ending.keep_back()
+        await self.planner.widen(seed, frozenset(), int(min(FIRST_SURVEY, self._total / 8)))
+        self.scoreboard.publish()
+        for entrant in entrants:
+            self.proposer.admit("earlier run", entrant)
+        for name, child in list(self.population.candidates.items())[1:]:
+            if name not in self.population.decisions:
+                await self.contest(child, self.population.champion)
+
+    async def _plan(self) -> Plan:
+        if self._rejections >= REJECTIONS_IN_A_ROW:
+            last = self.population.rejections[-1].why.rstrip(".")
+            raise LimitReached(f"its last {self._rejections} proposals were all rejected, the last with: {last}")
+        if self._losses >= (PATIENCE if self.bench.models.reflector else PATIENCE_WITHOUT_REFLECTOR):
+            raise LimitReached(f"none of its last {self._losses} proposals won")
+        # A proposal that cannot be raced is money thrown away.
+        needed = self.trials.price(self.population.champion_id, int(min(RACE_TASKS[0], self._total / 8)) or 1)
+        self.trials.require(needed._replace(usd=needed.usd + self._effort * (not self.bench.models.free)))
+        return await self.planner.plan()
+
+    def _race_length(self, effort: float, aimed: bool) -> int:
+        """More evidence is worth buying when proposals are dear beside rollouts, or the run is large."""
+        each = self.trials.cost(self.population.own(self.population.champion_id).values())
+        shortest, longest = RACE_TASKS
+        wanted = max(shortest, 2 * effort / each if each else 0, self._total / 64) * (1 if aimed else 2)
+        return int(max(2, min(wanted, longest, self._total / 8)))
+
+    def _is_broken(self, child: Candidate | Rejection) -> bool:
+        if isinstance(child, Rejection):
+            return bool(child.draft)
+        own = self.population.own(child.id).values()
+        before = self.population.record(child.parents[0])
+        return 2 * sum(r.crashed and not (r.task in before and before[r.task].crashed) for r in own) > len(own)

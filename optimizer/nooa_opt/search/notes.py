@@ -1,0 +1,24 @@
+"""What the user is told before anything is spent."""
+
+from nooa_opt.progress import Progress
+from nooa_opt.rollout.bench import Bench
+
+
+def announce_model(bench: Bench, progress: Progress) -> None:
+    models = bench.models
+    progress.note(f"Model: {', '.join(models.allowed)} ({models.why}).")
+    for note in models.notes:
+        progress.note(note)
+    if bench.suite.needs_strong_model and models.embedded:
+        progress.note(f"The embedded model will score about zero on {bench.suite.name}. Use --model with a strong one.")
+    if any(any(price) for price in models.prices.values()):
+        progress.note(f"Spending at most ${bench.settings.budget:g} in all. Change that with --budget.")
+
+
+def announce_run(bench: Bench, progress: Progress) -> None:
+    announce_model(bench, progress)
+    if bench.models.reflector:
+        progress.note(f"Reflector: {bench.models.reflector}.")
+    else:
+        progress.note("No reflector, so only operators that need none are used. Name a strong model with --reflector.")
+    progress.note(f"{bench.entry.name}: {len(bench.search_tasks)} search tasks, {len(bench.test_tasks)} held out.")

@@ -1,0 +1,110 @@
+"""Chooses what the next proposal starts from: its parent, the failures to mend, and a mate."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from random import Random
+
+from nooa_opt.records import Candidate, Rejection, Rollout
+from nooa_opt.search.causes import Cause, find_causes
+from nooa_opt.search.population import Population
+from nooa_opt.search.trials import Trials
+
+SHOWN = 2  # failures given to an operator
+SURVEY = 4  # tasks run at a time in search of more failures
+PROMISING = 2.0  # below this, looking for more failures pays better than trying the best cause again
+EXPLORE = 0.15  # the share of proposals that start from a specialist, when there is one
+SPECIALIST_WINS = 3
+LOOKS = 3
+BUSY = 8  # a cause that another lane is working on counts as tried this often
+
+
+@dataclass(frozen=True)
+class Plan:
+    parent: Candidate
+    failures: list[Rollout]  # for the operator
+    aim: list[str]  # their tasks, and then the others of the same cause
+    mate: Candidate | None = None
+    broken: Candidate | Rejection | None = None
+
+
+class Planner:
+    def __init__(self, tasks: Sequence[str], population: Population, trials: Trials, random: Random) -> None:
+        self._tasks, self._population, self._trials, self._random = tasks, population, trials, random
+        # No operator sees these, so that all candidates can be compared on them.
+        self.panel = tasks[2::3]
+        self.showable = frozenset(tasks) - frozenset(self.panel)
+        self.tries: dict[str, float] = defaultdict(float)
+
+    def specialist(self) -> Candidate | None:
+        """A candidate off the champion's line that solves several tasks which the champion fails."""
+        population = self._population
+        line, record = set(population.line(population.champion_id)), population.record(population.champion_id)
+        failed = {task for task, rollout in record.items() if rollout.score < 1}
+        wins = {
+            name: sum(r.task in failed and r.score > record[r.task].score for r in population.evidence(name))
+            for name in list(population.decisions)[-30:]
+            if name not in line
+        }
+        able = [name for name, count in wins.items() if count >= SPECIALIST_WINS]
+        return population.candidates[self._random.choices(able, [wins[x] for x in able])[0]] if able else None
+
+    async def plan(self) -> Plan:
+        parent, mate = self._population.champion, self.specialist()
+        if mate and self._random.random() < EXPLORE:
+            parent, mate = mate, None
+        for _ in range(LOOKS):
+            cause = self._best_cause(parent)
+            while cause is None and await self.survey(parent, SURVEY):
+                cause = self._best_cause(parent)
+            if cause and cause.promise < PROMISING and await self.survey(parent, SURVEY):
+                cause = self._best_cause(parent)
+            if cause is None:
+                break
+            own = self._population.own(parent.id)
+            tasks = self._random.sample(cause.tasks, len(cause.tasks))
+            tasks.sort(key=lambda task: (self.tries[task], task not in own))
+            shown = [task for task in tasks if task in self.showable][: SHOWN if len(tasks) > SHOWN else 1]
+            # An ancestor's failure may be mended already. A rerun costs far less than a wasted reflection.
+            self._count_try(shown, BUSY)
+            failures = [rollout for rollout in await self._trials.measure(parent, shown) if rollout.score < 1]
+            self._count_try(shown, -BUSY)
+            if failures:
+                first = [rollout.task for rollout in failures]
+                return Plan(parent, failures, first + [task for task in tasks if task not in shown], mate)
+        return Plan(parent, [], [], mate)
+
+    @contextmanager
+    def trying(self, plan: Plan) -> Iterator[None]:
+        """Keeps other lanes off this cause meanwhile, and leaves it counted as tried once."""
+        tasks = [failure.task for failure in plan.failures]
+        self._count_try(tasks, BUSY)
+        yield
+        self._count_try(tasks, 1 - BUSY)
+
+    async def widen(self, candidate: Candidate, shown: frozenset[str], count: int) -> None:
+        """See that the candidate's record holds this many tasks besides those shown, if the suite has them."""
+        record = self._population.record(candidate.id)
+        fresh = (task for task in self._tasks if task not in record and task not in shown)
+        await self._trials.measure(candidate, list(islice(fresh, max(0, count - len(record.keys() - shown)))))
+
+    def _count_try(self, tasks: Sequence[str], weight: float) -> None:
+        for task in tasks:
+            self.tries[task] += weight / len(tasks)
+
+    async def survey(self, candidate: Candidate, count: int) -> bool:
+        """Run the candidate on new tasks, or else on those that its line ran longest ago. False if none is left."""
+        record = self._population.record(candidate.id)
+        tasks = list(islice((task for task in self._tasks if task not in record), count))
+        age = {name: rank for rank, name in enumerate(self._population.line(candidate.id))}
+        stale = sorted((r for r in record.values() if r.candidate != candidate.id), key=lambda r: age[r.candidate])
+        tasks += [rollout.task for rollout in stale[: count - len(tasks)]]
+        await self._trials.measure(candidate, tasks)
+        return bool(tasks)
+
+    def _best_cause(self, parent: Candidate) -> Cause | None:
+        failures = [rollout for rollout in self._population.record(parent.id).values() if rollout.score < 1]
+        causes = find_causes(failures, self.tries)
+        return next((cause for cause in causes if not self.showable.isdisjoint(cause.tasks)), None)

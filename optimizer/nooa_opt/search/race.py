@@ -1,0 +1,132 @@
+"""Decides whether a child beats its rival, paying only for as much evidence as the decision needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from nooa_opt import stats
+from nooa_opt.records import Candidate, Rollout
+from nooa_opt.search import belief
+from nooa_opt.search.belief import Kind, Stratum
+from nooa_opt.search.population import Population
+from nooa_opt.search.trials import Trials, all_of
+
+ROUND = 4
+SCREEN = 3
+FEWEST = 6  # no child wins on fewer tasks that it never saw
+SURE = 1.0  # standard errors from zero at which a race ends early
+CHEAPER = 0.85  # a cost ratio below this is a saving worth having
+TOLERANCE = 0.02  # the estimated loss that still counts as no worse
+CONFIDENCE = 8.0
+
+
+@dataclass(frozen=True)
+class Result:
+    won: bool
+    why: str
+    gain: float = 0.0
+    cost_ratio: float = 1.0
+    traded: bool = False
+
+
+class Racer:
+    def __init__(self, population: Population, trials: Trials, random: Random) -> None:
+        self._population, self._trials, self._random = population, trials, random
+        # Passes lost on a rerun, and how many would be if reruns were independent. It starts as a mild guess.
+        self._lost, self._losable = 1.0, 4.0
+
+    async def race(self, child: Candidate, rival: Candidate, aim: Sequence[str], longest: int) -> Result:
+        """`aim` holds the failures that the child was written to mend, those shown to its operator first."""
+        if aim and child.goal == "score":
+            pairs = await self._pair(child, rival, aim[:SCREEN])
+            if not any(ours.score > theirs.score for ours, theirs in pairs) and self._cost_ratio(pairs) >= CHEAPER:
+                return Result(False, f"mended none of the {len(pairs)} failures that it aimed at")
+        pools = self._pools(child, rival, aim)
+        strata = self._strata(rival, pools, aimed=bool(aim))
+        pairs = []
+        tasks = [task for task in aim[:SCREEN] if task in pools["aimed"] and child.goal == "score"]
+        pools["aimed"] = [task for task in pools["aimed"] if task not in tasks]
+        while True:
+            for ours, theirs in await self._pair(child, rival, tasks):
+                kind: Kind = "passed" if theirs.score == 1 else "aimed" if theirs.task in aim else "failed"
+                strata[kind].changes.append(ours.score - theirs.score)
+                pairs.append((ours, theirs))
+            kinds = belief.most_telling(strata, {k: len(pools[k]) for k in pools}, min(ROUND, longest - len(pairs)))
+            if result := self._judge(strata, pairs, last=not kinds):
+                self._learn_luck(rival, strata["passed"], result)
+                return result
+            tasks = [pools[kind].pop() for kind in kinds]
+
+    async def confirm(self, both: Candidate, base: Candidate, parents: Sequence[Candidate]) -> Result:
+        """Check that the union of two winners still does what each won with. Their races were the evidence."""
+        before = self._population.record(base.id)
+        tasks: list[str] = []
+        for parent in parents:
+            passes = [r for r in self._population.evidence(parent.id) if r.score > 0 and r.task not in both.shown]
+            passes.sort(key=lambda r: (before[r.task].score if r.task in before else r.score) - r.score)
+            tasks += [rollout.task for rollout in passes[:2] if rollout.task not in tasks]
+        rollouts = await self._trials.measure(both, tasks)
+        kept = sum(rollout.score > 0 for rollout in rollouts)
+        won = 2 * kept >= len(tasks) > 0 and not any(rollout.crashed for rollout in rollouts)
+        return Result(won, f"solved {kept} of {len(tasks)} tasks that its parents won with")
+
+    def _judge(self, strata: dict[Kind, Stratum], pairs: list[tuple[Rollout, Rollout]], last: bool) -> Result | None:
+        if not pairs:
+            return Result(False, "no task is left that its lineage has not seen") if last else None
+        gain, error = belief.gain(strata)
+        ratio = self._cost_ratio(pairs)
+        fixed = sum(ours.score > theirs.score for ours, theirs in pairs)
+        broken = sum(ours.score < theirs.score for ours, theirs in pairs)
+        tally = f"fixed {fixed} and broke {broken} of {len(pairs)} tasks"
+        if all(ours.crashed for ours, _ in pairs) and (last or len(pairs) >= ROUND):
+            return Result(False, f"crashed on all {len(pairs)} tasks", gain, ratio)
+        if fixed and gain > 0 and (last or (gain > SURE * error and len(pairs) >= FEWEST)):
+            return Result(True, tally, gain, ratio)
+        if ratio < CHEAPER:
+            if last and (gain > -TOLERANCE or not broken):
+                return Result(True, f"{tally}, at {ratio:.0%} of the cost", gain if broken else max(gain, 0.0), ratio)
+            traded = Result(False, tally, gain, ratio, traded=any(ours.score for ours, _ in pairs))
+            return traded if last or gain < -2 * error - TOLERANCE else None
+        hopeless = gain < -SURE * error or (not fixed and len(strata["failed"].changes) >= 2 * ROUND)
+        return Result(False, tally, gain, ratio) if last or hopeless else None
+
+    def _pools(self, child: Candidate, rival: Candidate, aim: Sequence[str]) -> dict[Kind, list[str]]:
+        """Unseen tasks by kind. The rival's own come last and are taken first, as they cost half as much."""
+        seen = child.shown | rival.shown
+        record = [rollout for task, rollout in self._population.record(rival.id).items() if task not in seen]
+        self._random.shuffle(record)
+        pools: dict[Kind, list[str]] = {"aimed": [], "failed": [], "passed": []}
+        for rollout in sorted(record, key=lambda rollout: rollout.candidate == rival.id):
+            pools["passed" if rollout.score == 1 else "aimed" if rollout.task in aim else "failed"].append(rollout.task)
+        return pools
+
+    def _strata(self, rival: Candidate, pools: dict[Kind, list[str]], aimed: bool) -> dict[Kind, Stratum]:
+        record, score = self._population.record(rival.id), self._population.estimate(rival.id)
+        failing = [record[task].score for task in pools["aimed"] + pools["failed"]]
+        partial = sum(failing) / len(failing) if failing else 0.0
+        passed = min(0.98, max(0.0, (score - partial) / (1 - partial)))
+        on_target = len(pools["aimed"]) / max(1, len(failing))
+        luck = min(1.0, self._lost / self._losable)
+        # An edit with no aim may change anything, so what luck alone would do says less about it.
+        confidence = CONFIDENCE if aimed else CONFIDENCE / 2
+        return {
+            "aimed": Stratum((1 - passed) * on_target, luck * (score - partial), 1.0),
+            "failed": Stratum((1 - passed) * (1 - on_target), luck * (score - partial), confidence),
+            "passed": Stratum(passed, luck * (score - 1), confidence),
+        }
+
+    def _learn_luck(self, rival: Candidate, passed: Stratum, result: Result) -> None:
+        if result.gain > -0.15:  # a plainly broken child says nothing about luck
+            self._lost -= sum(passed.changes)
+            self._losable += len(passed.changes) * (1 - self._population.estimate(rival.id))
+
+    def _cost_ratio(self, pairs: list[tuple[Rollout, Rollout]]) -> float:
+        """The child's cost over the rival's. A saving counts only as far as it is certain, and a crash is none."""
+        sound = [pair for pair in pairs if not pair[0].crashed]
+        ours, theirs = ([self._trials.cost([pair[side]]) for pair in sound] for side in (0, 1))
+        ratio, (_, high) = stats.ratio_interval(ours, theirs)
+        return ratio if high < 1 else max(ratio, CHEAPER)
+
+    async def _pair(self, child: Candidate, rival: Candidate, tasks: Sequence[str]) -> list[tuple[Rollout, Rollout]]:
+        ours, theirs = await all_of(self._trials.measure(side, tasks) for side in (child, rival))
+        return list(zip(ours, theirs, strict=True))

@@ -1,0 +1,80 @@
+"""Turns figures into the run's outcome, and publishes it to the journal, the archive and the user."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nooa_opt import stats
+from nooa_opt.progress import Progress
+from nooa_opt.records import SEED, Outcome, Standing
+from nooa_opt.rollout.bench import Bench
+from nooa_opt.rollout.broker import Broker
+from nooa_opt.search.front import hypervolume, non_dominated
+from nooa_opt.search.population import Population
+from nooa_opt.store.runs import ActiveRun
+
+# The box for the hypervolume reaches this multiple of the seed's cost, so that it is fixed for a whole run.
+BOX_COST = 4
+
+
+class Scoreboard:
+    def __init__(
+        self, bench: Bench, run: ActiveRun, broker: Broker, population: Population, progress: Progress
+    ) -> None:
+        self._bench, self._run, self._broker = bench, run, broker
+        self._population, self._progress = population, progress
+        self._estimates: dict[str, tuple[int, Standing]] = {}
+
+    def cost(self, standing: Standing) -> float:
+        return standing.tokens if self._bench.models.free else standing.cost_usd
+
+    def estimated(self) -> list[Standing]:
+        """The seed, each winner and each loser that traded score for cost, from the evidence so far."""
+        traders = [d.candidate for d in self._population.decisions.values() if d.accepted or d.traded]
+        return [self._estimate(name) for name in (SEED, *traders)]
+
+    def _estimate(self, name: str) -> Standing:
+        rollouts = self._population.evidence(name) or list(self._population.own(name).values())
+        if self._estimates.get(name, (0,))[0] != len(rollouts):
+            score = self._population.estimate(name)
+            interval = stats.score_interval(
+                [1.0] * round(score * len(rollouts)) + [0.0] * round((1 - score) * len(rollouts)) or [score]
+            )
+            self._estimates[name] = (
+                len(rollouts),
+                replace(stats.standing(name, rollouts), score=score, interval=interval),
+            )
+        return self._estimates[name][1]
+
+    def outcome(self, standings: Sequence[Standing], best: str) -> Outcome:
+        by_name = {standing.id: standing for standing in standings}
+        front = non_dominated(sorted(standings, key=lambda standing: standing.id != best), self.cost)
+        picks = {"best": best, "cheapest": next(x.id for x in front if x.score >= by_name[SEED].score)}
+        limit = self._bench.settings.max_cost
+        if limit is not None and (affordable := [x.id for x in front if self.cost(x) <= limit]):
+            picks["under_max_cost"] = affordable[-1]
+        return Outcome(
+            run=self._run.id,
+            verdict="unconfirmed",
+            spent_usd=self._broker.spent_usd,
+            rollouts=self._population.rollout_count,
+            seed=by_name[SEED],
+            best=by_name[best],
+            front=tuple(front),
+            cost_unit="tokens" if self._bench.models.free else "usd",
+            picks=picks,
+            hypervolume=hypervolume(front, self.cost, BOX_COST * self.cost(by_name[SEED])),
+            summary="The run is not finished, so these figures are estimates.",
+        )
+
+    def publish(self, outcome: Outcome | None = None) -> Outcome:
+        """Save `outcome`, by default the estimated one, with the run's totals as they are now."""
+        outcome = outcome or self.outcome(self.estimated(), self._population.champion_id)
+        outcome = replace(outcome, spent_usd=self._broker.spent_usd, rollouts=self._population.rollout_count)
+        before = self._run.journal.outcome()
+        if outcome.ended or not before or [x.id for x in before.front] != [x.id for x in outcome.front]:
+            self._run.archive.set_front(
+                outcome, {x.id: self._population.candidates[x.id].source for x in outcome.front}
+            )
+        self._run.journal.set_fact("outcome", outcome)
+        self._progress.front(outcome)
+        return outcome
