@@ -80,7 +80,7 @@ class Models:
         return [f"The agent's {name} is served by {model}." for name, model in self.aliases.items()]
 
 
-def choose_models(settings: Settings, named_in_file: Sequence[str]) -> Models:
+def choose_models(settings: Settings, named_in_file: Sequence[str], *, download: bool = True) -> Models:
     """`named_in_file` are the models that the agent file asked for as it loaded in a worker."""
     given = dict(map(parse_price, settings.price))
     clients = declared_clients(Path(settings.agent))
@@ -98,7 +98,7 @@ def choose_models(settings: Settings, named_in_file: Sequence[str]) -> Models:
     if strays := [name for name in given if name not in used and name not in aliases]:
         raise BadInput(f"--price names {strays[0]}, but this run's models are {', '.join(used)}.")
     for model in filter(local.is_local, used):
-        _fetch(model)
+        _check_embedded(model, download)
     return Models(allowed, reflector, prices, why, routes, aliases)
 
 
@@ -150,8 +150,8 @@ def _check_key(model: str, route: Mapping[str, str]) -> None:
         raise BadInput(f"{model} needs a key. Set {' or '.join(keys)}, or use --model local, which needs none.")
 
 
-def _fetch(model: str) -> None:
+def _check_embedded(model: str, download: bool) -> None:
     try:
-        weights.fetch(model)
+        (weights.fetch if download else weights.locate)(model)
     except weights.LocalModelError as error:
         raise BadInput(str(error)) from error
