@@ -1,18 +1,38 @@
 """Finds a suite by name or path."""
 
 import ast
+import difflib
 import importlib
 import importlib.util
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from nooa_tasks.files import read_tasks
+from nooa_tasks import limits
+from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite
+from nooa_tasks.python_suites import load_python_suite
+from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.suite import Suite, SuiteError
+from nooa_tasks.user_code import import_reference, send_by_value
 
-BUILT_IN = ("arc", "arc2", "arc3", "banking77", "capability", "gsm8k", "harbor", "hotpotqa", "tickets")
+BUILT_IN = (
+    "arc",
+    "arc2",
+    "arc3",
+    "banking77",
+    "capability",
+    "capability_stress",
+    "gsm8k",
+    "harbor",
+    "hotpotqa",
+    "tickets",
+)
 FOLDER_FORMATS = ("harbor", "arc3")
+ENTRY_POINT_GROUP = "nooa_opt.suites"
+DEFAULT_RUBRIC = "The answer is correct and complete: it agrees with the reference in substance, in any wording."
 
 
 @dataclass(frozen=True)
@@ -23,19 +43,66 @@ class Listing:
 
 def list_suites() -> list[Listing]:
     """The suites that can be asked for by name. None of them is imported."""
-    specs = {name: importlib.util.find_spec(f"nooa_tasks.builtin.{name}") for name in BUILT_IN}
-    return [Listing(name, _summary(Path(spec.origin))) for name, spec in specs.items() if spec and spec.origin]
+    built_in = [Listing(name, _summary(file)) for name in BUILT_IN if (file := _file_of(name))]
+    added = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in BUILT_IN]
+    return built_in + [Listing(point.name, f"Installed, from {point.value}.") for point in added]
 
 
-def load_suite(name: str, *, expected: str = "expected", data_dir: str | None = None) -> Suite:
-    path = Path(name)
-    if name in BUILT_IN:
-        return _built_in(name, Path(data_dir) if data_dir else None)
-    if path.is_dir() and (known := next((x for x in FOLDER_FORMATS if _module(x).recognises(path)), None)):
+def load_suite(name: str, *, expected: str = DEFAULT_ANSWER_COLUMN, data_dir: str | None = None) -> Suite:
+    """A built-in or installed suite, a data file, a folder, `file.py`, `file.py:name` or `module:name`."""
+    if data_dir and not (name in BUILT_IN and inspect.signature(_module(name).load).parameters):
+        raise SuiteError(f"--data-dir is for built-in suites that read outside data, and {name} is not one.")
+    if data_dir and not Path(data_dir).is_dir():
+        raise SuiteError(f"--data-dir {data_dir} is not a folder.")
+    suite = _built_in(name, Path(data_dir) if data_dir else None) if name in BUILT_IN else _users(name, expected)
+    if not suite.tasks:
+        raise SuiteError(f"{name} has no tasks.")
+    limits.check_count(name, len(suite.tasks))
+    return suite
+
+
+def with_scorer(suite: Suite, scorer: str | None, rubric: str | None) -> Suite:
+    """The suite under the judge or under `module:function`. A comparison is left to `bind`, which knows the types."""
+    if rubric and scorer not in (None, "judge"):
+        raise SuiteError(f"--rubric is for --scorer judge, not for {scorer}.")
+    if rubric or scorer == "judge":
+        if not rubric and all(task.expected is None for task in suite.tasks):
+            raise SuiteError("The judge needs a --rubric, or expected answers to compare with.")
+        from nooa_tasks.dspy_bridge import judge
+
+        return replace(suite, scorer=partial(judge, rubric=rubric or DEFAULT_RUBRIC))
+    if scorer is None or scorer in COMPARISONS:
+        return suite
+    if not scorer.rpartition(":")[0]:
+        raise SuiteError(f"--scorer {scorer} is not one of {', '.join(COMPARISONS)}, judge or module:function.")
+    module, function = import_reference(scorer)
+    return replace(suite, scorer=function, private_paths=(*suite.private_paths, *send_by_value(module)))
+
+
+def _users(name: str, expected: str) -> Suite:
+    if not name:
+        raise SuiteError("Name the tasks with --suite: a data file, a folder, a Python file or a built-in suite.")
+    path = Path(name).expanduser()
+    if path.is_dir() and (known := next((x for x in FOLDER_FORMATS if _recognises(x, path)), None)):
         return _built_in(known, path)
-    if not path.is_file():
-        raise SuiteError(f"{name!r} is neither a file nor a built-in suite ({', '.join(BUILT_IN)}).")
-    return Suite(name, read_tasks(path, expected), private_paths=(str(path.resolve()),))
+    if path.exists() and path.suffix != ".py":
+        return read_suite(path, expected)
+    if path.suffix == ".py" or name.partition(":")[2].isidentifier():
+        return load_python_suite(name, str(path), expected)
+    for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        return load_python_suite(name, f"{point.module}:{point.attr or ''}", expected)
+    names = [listing.name for listing in list_suites()]
+    guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name.lower(), names, n=1))
+    raise SuiteError(f"{name!r} is neither a file, a folder nor a known suite ({', '.join(names)}).{guess}")
+
+
+def _file_of(name: str) -> Path | None:
+    spec = importlib.util.find_spec(f"nooa_tasks.builtin.{name}")
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def _recognises(name: str, folder: Path) -> bool:
+    return bool(_file_of(name) and _module(name).recognises(folder))
 
 
 def _summary(file: Path) -> str:

@@ -1,8 +1,11 @@
 """Inputs that are more than data: objects built in the worker, and environments kept out of it."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+from nooa_tasks.wording import name_of
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -14,7 +17,8 @@ class Recipe:
         self.build, self.args, self.kwargs = build, args, kwargs
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__.lower()} {getattr(self.build, '__name__', type(self.build).__name__)}>"
+        name = type(self.args[0]).__name__ if self.build is copy.copy else name_of(self.build)
+        return f"<{type(self).__name__.lower()} {name}>"
 
 
 class Live(Recipe):
@@ -22,6 +26,11 @@ class Live(Recipe):
 
     The worker is sent `build`'s code, the globals that it names and the arguments: nothing else of the suite.
     """
+
+    @classmethod
+    def copy_of(cls, value: Any) -> "Live":
+        """Each rollout gets its own copy of a value that can be pickled."""
+        return cls(copy.copy, value)
 
 
 class Hosted(Recipe):

@@ -1,17 +1,17 @@
 """Packs a task's inputs for a worker, which is given nothing else of the suite."""
 
 import base64
-import contextlib
 import functools
 import inspect
 import io
+import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
 
-from nooa_tasks.inputs import Hosted, Live
+from nooa_tasks.inputs import Hosted, Live, Recipe
 from nooa_tasks.suite import Suite, SuiteError, Task
 
 
@@ -30,6 +30,20 @@ def pack(inputs: dict[str, Any]) -> dict[str, Any]:
     return packed
 
 
+def check_packable(tasks: Sequence[Task]) -> None:
+    """Tries one input of each recipe, so that a fault shows before anything is spent."""
+    recipes = {id(x.build): (task, name) for task in tasks for name, x in task.inputs.items() if isinstance(x, Recipe)}
+    for task, name in recipes.values():
+        recipe = task.inputs[name]
+        if isinstance(recipe, Hosted) and not recipe.actions:
+            raise SuiteError(f"{task.where}: the environment {name!r} must be a class with methods marked @action.")
+        try:
+            pack({name: recipe})
+        except (SuiteError, pickle.PicklingError, TypeError) as error:
+            advice = "Build it in the worker from plain arguments: Live(function, *arguments)."
+            raise SuiteError(f"{task.where}: {name!r} cannot be sent to a worker: {error}. {advice}") from error
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Task | Suite):
@@ -42,7 +56,7 @@ def _pickled(live: Live) -> str:
     module = inspect.getmodule(live.build)
     if module and module.__name__.startswith("nooa_tasks."):
         cloudpickle.register_pickle_by_value(module)
-    with contextlib.closing(io.BytesIO()) as buffer:
+    with io.BytesIO() as buffer:
         _Pickler(buffer).dump(functools.partial(live.build, *live.args, **live.kwargs))
         return base64.b64encode(buffer.getvalue()).decode()
 

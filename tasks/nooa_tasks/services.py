@@ -3,20 +3,15 @@
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
-class Finished(Protocol):
+class Finished(NamedTuple):
     """How a confined command ended."""
 
-    @property
-    def returncode(self) -> int: ...
-    @property
-    def stdout(self) -> str: ...
-    @property
-    def stderr(self) -> str: ...
-    @property
-    def timed_out(self) -> bool: ...
+    output: str  # stdout and stderr together; of a long one, the head and the tail
+    returncode: int
+    timed_out: bool
 
 
 class Services(Protocol):
@@ -25,6 +20,10 @@ class Services(Protocol):
     @property
     def folder(self) -> Path:
         """An empty folder of this rollout's own, out of the agent's reach, and removed after scoring."""
+
+    @property
+    def allow_net(self) -> bool:
+        """Whether the user lets candidates use the network."""
 
     async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
         """The judging model's reply. The call counts in the budget, and never in the candidate's cost."""
@@ -35,6 +34,6 @@ class Services(Protocol):
         """Runs a confined program in `folder`. It can write only there, and read `read` as well."""
 
 
-def offer(services: Services, function: Callable[..., Any]) -> dict[str, Services]:
+def offer(services: Services | None, function: Callable[..., Any]) -> dict[str, Services | None]:
     """The keyword argument to add to a call of `function`, if it asks for one."""
     return {"services": services} if "services" in inspect.signature(function).parameters else {}

@@ -24,6 +24,11 @@ class Task:
     split: Literal["search", "test"] | None = None
     kind: str | None = None  # what splits are stratified by; by default the expected answer, where answers repeat
     notes: Mapping[str, Any] = field(default_factory=dict)  # for the scorer alone
+    place: str = field(default="", compare=False)  # for a task from a file, as in "cases.csv, row 3"
+
+    @property
+    def where(self) -> str:
+        return self.place or f"task {self.id}"
 
     @property
     def plain(self) -> bool:
@@ -56,6 +61,7 @@ class Suite:
     needs_strong_model: bool = False
     private_paths: tuple[str, ...] = ()  # files and folders that hold answers, which no candidate may read
     scores_unfinished: bool = False  # after a crash or timeout, score what the environments hold, with answer None
+    semicolons: bool = False  # it is from a file of that kind, where 1.234 can mean 1234
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,23 @@
 
 import sysconfig
 import traceback
+import unicodedata
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 SHOWN_CHARACTERS = 200
 LISTED_ITEMS = 12
 
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _NOT_THE_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parent), "<")
+
+
+def normalised(text: str) -> str:
+    """The text without what does not change an answer: case, spacing, surrounding quotes and a final full stop."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).casefold().translate(_STRAIGHT_QUOTES).split())
+    return spaced.removesuffix(".").strip("\"'`").removesuffix(".") or spaced
 
 
 def clipped(text: str, limit: int = SHOWN_CHARACTERS) -> str:
@@ -31,6 +40,7 @@ def mismatch(expected: Any, answer: Any) -> str:
 
 
 def name_of(function: Any) -> str:
+    function = function.func if isinstance(function, partial) else function
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 

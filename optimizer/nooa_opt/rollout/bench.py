@@ -4,6 +4,7 @@ import ast
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
@@ -12,10 +13,14 @@ from nooa_opt.rollout.workers import Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Signature, Suite, Task
 from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite
+from nooa_tasks.catalogue import load_suite, with_scorer
+from nooa_tasks.identity import digest_of, scorer_code_digest
+from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.splits import split
+from nooa_tasks.wording import name_of
 
 DEFAULT_CONCURRENCY = 8
+FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,34 @@ class Bench:
     def concurrency(self) -> int:
         return self.settings.concurrency or (1 if self.models.embedded else DEFAULT_CONCURRENCY)
 
+    @cached_property
+    def suite_digest(self) -> str:
+        """Changes with the tasks or the choice of scorer, but not with the order of rows."""
+        return digest_of(self.suite)
+
+    @cached_property
+    def scorer_digest(self) -> str:
+        """Changes with the code of a scorer of the user's own. See `Runner.first_rescored`."""
+        return scorer_code_digest(self.suite)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of how the suite was read."""
+        notes = [f"Scorer: {name_of(self.suite.scorer)}."]
+        searched = len(self.search_tasks)
+        unsealed = sum(task.split != "test" for task in self.suite.tasks)
+        if unsealed < len(self.suite.tasks) and searched < unsealed:
+            notes.append(f"{unsealed - searched:,} search tasks repeat the input of a test task, and are left out.")
+        return notes
+
+    def require_enough_to_search(self) -> None:
+        name, searched, sealed = self.suite.name, len(self.search_tasks), len(self.test_tasks)
+        if searched < FEWEST_TASKS or (self.settings.holdout and sealed < FEWEST_TASKS):
+            fixed = any(task.split == "test" for task in self.suite.tasks)
+            advice = "Add tasks to each split." if fixed else "Add tasks with other inputs, or change --holdout."
+            counts = f"{searched} tasks to search on and {sealed} to test on"
+            raise BadInput(f"{name} gives {counts}, and each needs at least {FEWEST_TASKS}. {advice}")
+
 
 def read_agent(path: str) -> str:
     try:
@@ -43,17 +76,21 @@ def read_agent(path: str) -> str:
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SyntaxError as error:
-        raise BadInput(f"{path}, line {error.lineno}: {error.msg}.") from error
+        raise BadInput(f"{path}, line {error.lineno or 1}: {error.msg}.") from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise BadInput(f"{path} is not Python that can be read: {error}.") from error
     return source
 
 
 @asynccontextmanager
 async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
     source = read_agent(settings.agent)
-    suite = load_suite(settings.suite, expected=settings.expected)
+    suite = load_suite(settings.suite, expected=settings.expected, data_dir=settings.data_dir)
+    suite = with_scorer(suite, settings.scorer, settings.rubric)
+    comparison = settings.scorer if settings.scorer in COMPARISONS else None
     async with Workers(settings, suite.private_paths) as workers:
         description = await workers.describe(source)
-        suite, entry = bind(suite, description.methods, settings.entry)
+        suite, entry = bind(suite, description.methods, settings.entry, comparison)
         models = choose_models(settings, description.models)
         search_tasks, test_tasks = split(suite.tasks, settings.holdout, settings.seed)
         yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers)

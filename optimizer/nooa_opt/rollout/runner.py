@@ -4,18 +4,18 @@ import inspect
 import numbers
 import reprlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from nooa_opt.errors import LimitReached, RunStopped
+from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.records import Candidate, Rollout, Trace
 from nooa_opt.rollout.broker import Broker, Tab
 from nooa_opt.rollout.services import RolloutServices
 from nooa_opt.rollout.workers import Job, Result, Workers
-from nooa_tasks import Score, Signature, Suite, Task
+from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task
 from nooa_tasks.hosting import Environments
 from nooa_tasks.packing import pack
 from nooa_tasks.services import offer
@@ -53,15 +53,33 @@ class Runner:
             calls=len(tab.exchanges),
             seconds=seconds,
             test=test,
+            denied=result.denied,
         )
         return rollout, Trace(task.shown_inputs, task.expected, result.answer, tuple(tab.exchanges), result.output)
 
+    async def first_rescored(self, recorded: Iterable[tuple[Rollout, Trace]]) -> Rollout | None:
+        """The first recorded rollout that the scorer, as it is now, would not give the same score.
+
+        If there is none, a run can go on under a scorer that was mended after a fault.
+        """
+        tasks = {task.id: task for task in self._suite.tasks}
+        for rollout, trace in recorded:
+            task = tasks[rollout.task]
+            if any(isinstance(value, Hosted) for value in task.inputs.values()):
+                return rollout  # its environment is gone, so there is no telling
+            if not rollout.crashed:
+                with self._services(task, rollout.sample, rollout.test) as services:
+                    if (await self._score(task, trace.answer, services)).value != rollout.score:
+                        return rollout
+        return None
+
     def _services(self, task: Task, sample: int, test: bool) -> RolloutServices:
-        tab = Tab("test" if test else "judge", f"judge/{task.id}/{sample}")
+        tab = Tab("judge", f"judge/{task.id}/{sample}")
         return RolloutServices(self._workers, self._broker, tab)
 
     async def _attempt(self, candidate: Candidate, task: Task, tab: Tab, act: Any) -> tuple[Result, float]:
-        job = Job(candidate.source, self._entry.name, pack(task.inputs), self._broker.models.allowed[0])
+        models = self._broker.models
+        job = Job(candidate.source, self._entry.name, pack(task.inputs), models.allowed[0], models.toolless)
         started, blocked = time.monotonic(), self._blocked
 
         def waited() -> float:
@@ -69,7 +87,7 @@ class Runner:
 
         handlers = {"model": partial(self._broker.complete, tab=tab), "action": act}
         result = await self._workers.run(job, handlers, waited)
-        return result, max(0.0, time.monotonic() - started - waited())
+        return result, max(0.0, time.monotonic() - started - waited()) + tab.replayed_seconds
 
     @staticmethod
     async def _act(environments: Environments, task: Task, services: RolloutServices, body: Any) -> Any:
@@ -105,7 +123,8 @@ def _plain_feedback(task: Task, answer: Any, value: float) -> str:
 
 
 def _fault(culprit: str, task: Task, cause: str) -> RunStopped:
-    return RunStopped(f"{culprit} failed on task {task.id}, so no score was recorded: {cause}")
+    place = f" ({task.place})" if task.place else ""
+    return RunStopped(f"{culprit} failed on task {task.id}{place}, so no score was recorded: {cause}")
 
 
 @contextmanager
@@ -113,8 +132,10 @@ def _blaming(culprit: str, task: Task, services: RolloutServices) -> Iterator[No
     """Whatever goes wrong in the suite's own code says nothing about the candidate."""
     try:
         yield
-    except (LimitReached, RunStopped):
+    except (LimitReached, RunStopped, BadInput):
         raise
+    except SuiteError as error:
+        raise _fault(culprit, task, str(error)) from error
     except (Exception, SystemExit) as error:
         services.raise_if_interrupted()
         raise _fault(culprit, task, explain(error)) from error

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nooa_opt.errors import LimitReached, RunStopped
+from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.rollout.broker import Broker, Tab
 from nooa_opt.rollout.workers import Workers
 from nooa_tasks import Finished
@@ -23,12 +23,16 @@ class RolloutServices(ExitStack):
     def folder(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="nooa-task-", ignore_cleanup_errors=True)))
 
+    @property
+    def allow_net(self) -> bool:
+        return self._workers._settings.allow_net
+
     async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
         models = self._broker.models
         request = options | {"model": models.reflector or models.allowed[0], "messages": list(messages)}
         try:
             reply = await self._broker.complete(request, self._tab)
-        except (LimitReached, RunStopped) as error:
+        except (LimitReached, RunStopped, BadInput) as error:
             self._interruption = error
             raise
         return str(reply["message"].get("content") or "")
@@ -36,7 +40,8 @@ class RolloutServices(ExitStack):
     async def command(
         self, argv: Sequence[str], *, folder: Path, read: Sequence[Path] = (), timeout: float = 60.0, stdin: str = ""
     ) -> Finished:
-        return await self._workers.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)
+        done = await self._workers.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)
+        return Finished(done.output, done.status, done.timed_out)
 
     def raise_if_interrupted(self) -> None:
         """A scorer that catches a spent budget or an outage must not turn it into a score."""

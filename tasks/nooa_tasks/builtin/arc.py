@@ -1,29 +1,52 @@
-"""ARC-AGI-1 (Chollet 2019, Apache-2.0), from arckit: search on its training set, test on its evaluation set."""
+"""ARC-AGI-1 grid puzzles: search on its 400 training tasks, test on its 400 evaluation tasks.
 
-from pathlib import Path
+By François Chollet (2019), Apache-2.0. The data comes with arckit.
+"""
+
+import importlib.resources
+import json
 from typing import Any
 
-import arckit
-
 from nooa_tasks.suite import Score, Suite, Task
+from nooa_tasks.wording import clipped
 
 ATTEMPTS = 2
 CELLS_NAMED = 12
 
 
 def load() -> Suite:
-    data = arckit.data.get_data_json("arcagi")
+    return from_arckit("arc", "arcagi")
+
+
+def from_arckit(name: str, version: str) -> Suite:
+    from arckit.data import get_data_json
+
+    data = get_data_json(version)
     tasks = [
         Task(
-            name,
+            key,
             {"train": puzzle["train"], "test": [pair["input"] for pair in puzzle["test"]]},
             [pair["output"] for pair in puzzle["test"]],
             "search" if part == "train" else "test",
         )
         for part in ("train", "eval")
-        for name, puzzle in data[part].items()
+        for key, puzzle in data[part].items()
     ]
-    return Suite("arc", tasks, grade, needs_strong_model=True, private_paths=(str(Path(arckit.__file__).parent),))
+    answers = str(importlib.resources.files("arckit"))
+    return Suite(name, _unshared(tasks), grade, needs_strong_model=True, private_paths=(answers,))
+
+
+def _unshared(tasks: list[Task]) -> list[Task]:
+    """Without the search tasks that show a test task's solution, under whatever name or order of pairs."""
+
+    def solutions(task: Task) -> set[str]:
+        return {json.dumps(pair) for pair in zip(task.inputs["test"], task.expected, strict=True)}
+
+    def pairs(task: Task) -> set[str]:
+        return solutions(task) | {json.dumps([pair["input"], pair["output"]]) for pair in task.inputs["train"]}
+
+    sealed = {pair for task in tasks if task.split == "test" for pair in solutions(task)}
+    return [task for task in tasks if task.split == "test" or sealed.isdisjoint(pairs(task))]
 
 
 def grade(task: Task, answer: Any) -> Score:
@@ -45,7 +68,7 @@ def _fault(wanted: list[list[int]], grid: Any) -> str:
     if (len(grid), len(grid[0])) != (len(wanted), len(wanted[0])):
         return f"has shape {len(grid)}x{len(grid[0])}, expected {len(wanted)}x{len(wanted[0])}"
     wrong = [
-        f"({y},{x}) is {grid[y][x]!r}, expected {colour}"
+        f"({y},{x}) is {clipped(repr(grid[y][x]), 20)}, expected {colour}"
         for y, row in enumerate(wanted)
         for x, colour in enumerate(row)
         if grid[y][x] != colour

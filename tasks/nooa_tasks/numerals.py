@@ -1,0 +1,66 @@
+"""Reads numbers as people write them, and never guesses between two readings."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+MAX_CHARACTERS = 300
+
+_CURRENCY = re.compile(r"^([-+]?)\s*[$€£¥₹]\s*|\s*[$€£¥₹]$")
+_GROUPING = {".": r"[,\s'\u2019]", ",": r"[.\s'\u2019]"}
+_WITH_MARK = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?[0-9])"
+        rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+        rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
+    )
+    for mark, group in _GROUPING.items()
+}
+
+
+class Ambiguous(ValueError):
+    """The text has two readings."""
+
+
+def readings(text: str) -> dict[str, Decimal]:
+    """What the text means, for each decimal mark under which it is a number."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if len(text) > MAX_CHARACTERS:
+        return {}
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    text = _CURRENCY.sub(lambda found: found[1] or "", text, count=1)
+    matches = {mark: pattern.fullmatch(text) for mark, pattern in _WITH_MARK.items()}
+    return {mark: _value(match) for mark, match in matches.items() if match}
+
+
+def decimal_mark(column: Iterable[str], *, semicolons: bool, whole: bool) -> str | None:
+    """The mark that a column uses, or None where it cannot be known."""
+    marked = {text for text in column if "." in text or "," in text}
+    proven = {next(iter(found)) for found in map(readings, marked) if len(found) == 1}
+    if proven:
+        return proven.pop() if len(proven) == 1 else None
+    return None if semicolons or (not whole and any("," in text for text in marked)) else "."
+
+
+def read_number(text: str, mark: str | None = ".") -> int | float:
+    """Raises ValueError with the end of a sentence that begins with the text."""
+    if text.isascii() and text.isdigit() and len(text) <= MAX_CHARACTERS:
+        return int(text)
+    found = readings(text)
+    if not found:
+        hint = ": write a percentage as the number that the agent should use" if text.endswith("%") else ""
+        raise ValueError(f"is not a number{hint}")
+    if mark not in found and len(set(found.values())) > 1:
+        first, second = (f"{value.normalize():f}" for value in found.values())
+        raise Ambiguous(f"could mean {first} or {second}: write it without separators between thousands")
+    value = found.get(mark or "", next(iter(found.values())))
+    if not math.isfinite(value):
+        raise ValueError("is too large a number")
+    return int(value) if value == value.to_integral_value() else float(value)
+
+
+def _value(match: re.Match[str]) -> Decimal:
+    sign = "-" if match[0].startswith("-") else ""
+    return Decimal(f"{sign}{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or 0}{match['exponent'] or ''}")

@@ -1,0 +1,27 @@
+"""Turns the values of a Python suite into JSON, the same way in every process."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+
+def as_plain(value: Any) -> Any:
+    """Raises ValueError for a value that JSON cannot hold."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    try:
+        return json.loads(json.dumps(value, default=encode, allow_nan=False))
+    except (TypeError, RecursionError) as error:
+        raise ValueError(error) from error
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, Iterator | bytes):
+        raise ValueError(f"a {type(value).__name__} has no form in JSON")
+    if type(value).__module__ == "numpy" and value.shape == ():
+        return value.item()
+    return to_jsonable_python(value)

@@ -1,0 +1,64 @@
+"""Makes a suite of what a Python file or an entry point defines."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from nooa_tasks.files import splits_of, stage_named, tasks_from
+from nooa_tasks.suite import Suite, SuiteError, Task
+from nooa_tasks.tables import Row
+from nooa_tasks.user_code import import_reference, running, send_by_value
+from nooa_tasks.wording import shown
+
+WHOLE_SUITES = ("suite", "tasks", "examples")
+PARTS = ("trainset", "valset", "devset", "testset")
+
+
+def load_python_suite(name: str, reference: str, expected: str) -> Suite:
+    module, named = import_reference(reference)
+    with running(reference):
+        parts = {key: part() if callable(part) else part for key, part in _parts(module, named, reference).items()}
+        first = next(iter(parts.values()))
+        suite = first if isinstance(first, Suite) else _from_lists(name, module, parts, expected)
+        tasks = list(suite.tasks)
+    for task in tasks:
+        _check(task, reference)
+    return replace(suite, tasks=tasks, private_paths=(*map(str, suite.private_paths), *send_by_value(module)))
+
+
+def _parts(module: ModuleType, named: Any, reference: str) -> dict[str, Any]:
+    defined = {key: value for key, value in vars(module).items() if not isinstance(value, ModuleType)}
+    wholes = [{"": named}] if named is not None else [{"": defined[key]} for key in WHOLE_SUITES if key in defined]
+    parts = {key: defined[key] for key in PARTS if key in defined}
+    # A file often slices `examples` into its trainset and testset, and then those say more.
+    chosen = wholes[0] if wholes and (named is not None or "suite" in defined or not parts) else parts
+    if not chosen:
+        raise SuiteError(f"{reference} must define one of {', '.join(WHOLE_SUITES + PARTS)}.")
+    return chosen
+
+
+def _from_lists(name: str, module: ModuleType, parts: dict[str, Iterable[Any]], expected: str) -> Suite:
+    staged = [(item, stage_named(key)) for key, items in parts.items() for item in items]
+    items, stages = [item for item, _ in staged], [stage for _, stage in staged]
+    scorer = getattr(module, "scorer", None)
+    if items and all(hasattr(item, "with_inputs") for item in items):
+        from nooa_tasks.dspy_bridge import from_examples
+
+        return from_examples(name, items, splits_of(stages), getattr(module, "metric", None), scorer)
+    if items and all(isinstance(item, Mapping) for item in items):
+        rows = [Row(f"{name}, item {number}", dict(item)) for number, item in enumerate(items, 1)]
+        return Suite(name, tasks_from(rows, expected, stages), scorer)
+    for item in items:
+        _check(item, name)
+    tasks = [replace(task, split=task.split or split) for task, split in zip(items, splits_of(stages), strict=True)]
+    return Suite(name, tasks, scorer)
+
+
+def _check(task: Any, reference: str) -> None:
+    if not isinstance(task, Task):
+        raise SuiteError(f"{reference} holds {shown(task)}. Tasks must be all Task, all dict or all dspy.Example.")
+    if not isinstance(task.inputs, dict) or not all(isinstance(name, str) for name in task.inputs):
+        raise SuiteError(f"{reference}, {task.where}: inputs must be a dict of arguments by name.")
+    if task.split not in (None, "search", "test"):
+        raise SuiteError(f"{reference}, {task.where}: the split is {task.split!r}, not 'search', 'test' or None.")

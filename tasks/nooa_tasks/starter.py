@@ -1,0 +1,143 @@
+"""Writes a starter agent from a data file's columns."""
+
+import json
+import keyword
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nooa_tasks.cells import Column
+from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite
+from nooa_tasks.suite import SuiteError, Task
+from nooa_tasks.tables.rows import fold, is_blank
+from nooa_tasks.wording import listed, normalised
+
+MOST_LABELS = 200
+LONGEST_LABEL = 80
+LINE = 120
+
+_NOT_INPUTS = re.compile(r"id|index|indexlevel\d*|row|unnamed\d*")
+_NO_PARAMETER = ("self", "llm")
+_TEMPLATE = '''\
+"""A starter agent. Say in its docstrings what the job is."""
+
+{imports}from nooa import Agent, PredictStrategy, strategy
+{definitions}
+
+class Assistant(Agent):
+    """You do this job carefully and consistently."""
+
+    @strategy(PredictStrategy())
+    {signature}
+        """{instruction}"""
+        ...
+'''
+
+
+def starter_agent(path: Path, expected: str = DEFAULT_ANSWER_COLUMN) -> str:
+    """The source of an agent whose one method fits the file. Of the data, it holds only names and labels."""
+    suite = read_suite(path, expected)
+    columns = _columns(suite.tasks)
+    answers = [task.expected for task in suite.tasks]
+    if all(map(is_blank, answers)):
+        raise SuiteError(f"{path} has no answers in {expected!r}. Name one of {listed(columns)} with --expected.")
+    if not columns:
+        raise SuiteError(f"{path} has no column of inputs for the agent.")
+    parameters = [f"{_parameter(name)}: {_annotation(cells, suite.semicolons)}" for name, cells in columns.items()]
+    returns, imports, definitions = _answer_type(answers, suite.semicolons)
+    verb = "Choose" if returns.startswith("Label") else "Give"
+    subject = "answer" if expected == DEFAULT_ANSWER_COLUMN else _words(expected) or "answer"
+    return _TEMPLATE.format(
+        imports=imports,
+        definitions=definitions,
+        signature=_wrapped("async def solve(", ["self", *parameters], f") -> {returns}:", indent="    "),
+        instruction=f"{verb} the {subject.replace('_', ' ')} for this case.",
+    )
+
+
+def _columns(tasks: Sequence[Task]) -> dict[str, list[Any]]:
+    names = {fold(name): name for task in tasks for name in task.inputs if not _NOT_INPUTS.fullmatch(fold(name))}
+    rows = [{fold(name): cell for name, cell in task.inputs.items()} for task in tasks]
+    columns = {name: [row.get(folded) for row in rows] for folded, name in names.items()}
+    return {name: cells for name, cells in columns.items() if not all(map(is_blank, cells))}
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+
+
+def _parameter(column: str) -> str:
+    if re.fullmatch(r"#\d+", column):
+        return f"argument_{column[1:]}"
+    name = _words(column)
+    name = (
+        f"_{name}" if name[:1].isdigit() else f"{name}_" if keyword.iskeyword(name) or name in _NO_PARAMETER else name
+    )
+    if not name.isidentifier() or fold(name) != fold(column):
+        raise SuiteError(f"The column {column!r} cannot name a parameter. Rename it, with letters and digits.")
+    return name
+
+
+def _annotation(cells: Sequence[Any], semicolons: bool) -> str:
+    filled = [cell for cell in cells if not is_blank(cell)]
+    return _filled_annotation(filled, semicolons) + (" | None" if len(filled) < len(cells) else "")
+
+
+def _filled_annotation(cells: Sequence[Any], semicolons: bool) -> str:
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if not cells or any(re.match(r"0\d|\+", text) for text in texts):  # codes and telephone numbers
+        return "str"
+    if all(str(cell).lower() in ("true", "false") for cell in cells):
+        return "bool"
+    for name, kind in (("int", "integer"), ("float", "number")):
+        if _all_convert(cells, kind, semicolons):
+            return name
+    if all(text.startswith("[") for text in texts) and _all_convert(cells, "array", semicolons):
+        column = Column({"type": "array"}, ())
+        items = [item for cell in cells for item in column.convert(cell)]
+        return f"list[{'str' if all(isinstance(item, str) for item in items) else _annotation(items, semicolons)}]"
+    if _all_convert(cells, "object", semicolons):
+        return "dict"
+    return "object" if any(isinstance(cell, list | dict) for cell in cells) else "str"
+
+
+def _all_convert(cells: Sequence[Any], kind: str, semicolons: bool) -> bool:
+    column = Column({"type": kind}, cells, semicolons=semicolons)
+    return all(map(column.fits, cells))
+
+
+def _answer_type(answers: Sequence[Any], semicolons: bool) -> tuple[str, str, str]:
+    """The return annotation, and the imports and definitions that it needs."""
+    filled = [answer for answer in answers if not is_blank(answer)]
+    annotation = _filled_annotation(filled, semicolons)
+    if annotation == "str" and (labels := _labels(filled)):
+        literal = _wrapped("Label = Literal[", [json.dumps(label, ensure_ascii=False) for label in labels], "]")
+        return "Label", "from typing import Literal\n\n", f"\n{literal}\n"
+    if annotation == "dict":
+        records = list(map(Column({"type": "object"}, ()).convert, filled))
+        names = list({name: None for record in records for name in record})
+        if len(names) <= 2 * min(map(len, records)) and all(map(_names_a_field, names)):
+            lines = [f"    {name}: {_annotation([x.get(name) for x in records], semicolons)}\n" for name in names]
+            return "Answer", "from pydantic import BaseModel\n\n", f"\n\nclass Answer(BaseModel):\n{''.join(lines)}"
+    return annotation, "", ""
+
+
+def _names_a_field(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and not name.startswith(("_", "model_"))
+
+
+def _labels(answers: Sequence[Any]) -> list[str]:
+    """The answers' distinct spellings, if they are short and repeat as labels do."""
+    labels = sorted({normalised(str(answer)): str(answer) for answer in reversed(answers)}.values())
+    repeated = 1 < len(labels) <= min(MOST_LABELS, len(answers) / 2)
+    return labels if repeated and max(map(len, labels)) <= LONGEST_LABEL else []
+
+
+def _wrapped(opening: str, items: Sequence[str], closing: str, indent: str = "") -> str:
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(indent + line) <= LINE:
+        return line
+    return "".join([f"{opening}\n", *(f"{indent}    {item},\n" for item in items), indent, closing])

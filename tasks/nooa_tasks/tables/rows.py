@@ -1,0 +1,52 @@
+"""A row, and how its columns are named."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nooa_tasks.suite import SuiteError
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    place: str  # as in "cases.csv, row 3"
+    cells: dict[str, Any]  # plain JSON, by column name as typed
+    part: str = ""  # the sheet or key that holds it, in a file with several
+    semicolons: bool = False  # such files come from countries where 1.234 can mean 1234
+
+    def get(self, column: str) -> Any:
+        wanted = fold(column)
+        return next((cell for name, cell in self.cells.items() if fold(name) == wanted), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A name without its case, spaces and punctuation, so that `Ticket ID` is `ticket_id`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def check_distinct(place: str, names: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if fold(name) in seen:
+            raise SuiteError(f"{place}: the columns {seen[fold(name)]!r} and {name!r} have one name. Rename either.")
+        seen[fold(name)] = name
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SuiteError(f"{path}, line {line} is not UTF-8 text. Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise SuiteError(f"{path} is not UTF-8 text: it holds zero bytes. Save the file as UTF-8.")
+    return text

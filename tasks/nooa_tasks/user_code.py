@@ -1,0 +1,62 @@
+"""Imports the user's suites and scorers. They are trusted, and run in the optimizer's process."""
+
+import contextlib
+import hashlib
+import importlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from nooa_tasks.suite import SuiteError
+from nooa_tasks.wording import explain
+
+
+def import_reference(reference: str) -> tuple[ModuleType, Any]:
+    """The module of `file.py`, `file.py:name` or `package.module:name`, and the named object or None."""
+    location, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
+    file = Path(location if location.endswith(".py") else f"{location.replace('.', '/')}.py")
+    if location.endswith(".py") and not file.is_file():
+        raise SuiteError(f"There is no file {file}.")
+    with running(reference):
+        module = _run_file(file.resolve()) if file.is_file() else importlib.import_module(location)
+    if name and not hasattr(module, name):
+        raise SuiteError(f"{location} defines no {name!r}.")
+    return module, getattr(module, name) if name else None
+
+
+def send_by_value(module: ModuleType) -> tuple[str, ...]:
+    """Lets live inputs use the module's code without importing it, and gives its file, to keep from candidates."""
+    cloudpickle.register_pickle_by_value(module)
+    files = [getattr(module, "__file__", None), getattr(module, "__cached__", None)]
+    return tuple(file for file in files if file and Path(file).exists())
+
+
+@contextlib.contextmanager
+def running(what: str) -> Iterator[None]:
+    """Makes bad input of a failure in the user's code, and keeps what it prints out of `--json` output."""
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except SuiteError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise SuiteError(f"{what} fails as it loads: {explain(error)}") from error
+
+
+def _run_file(file: Path) -> ModuleType:
+    # The name is its own, so that a suite called `json.py` shadows nothing. No cached copy is left for others to read.
+    module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}".replace(".", "_"))
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    before = set(sys.modules)
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    for name in set(sys.modules) - before:
+        if Path(getattr(sys.modules[name], "__file__", None) or "/").parent == file.parent:
+            send_by_value(sys.modules[name])
+    return module
