@@ -47,7 +47,7 @@ def _likeness(task: Task) -> str:
     """The same for inputs that differ only in case and spacing."""
     if not task.plain:
         return task.id
-    values = ["".join(x.split()) if isinstance(x, str) else _as_json(x) for _, x in sorted(task.inputs.items())]
+    values = [" ".join(x.split()) if isinstance(x, str) else _as_json(x) for _, x in sorted(task.inputs.items())]
     return unicodedata.normalize("NFC", "\0".join(values)).casefold()
 
 
