@@ -13,14 +13,19 @@ from nooa_opt.errors import BadInput, LimitReached, RunStopped
 COMMANDS = {
     "evolve": running.evolve,
     "eval": running.evaluate,
+    "submit": running.submit,
     "runs": reviewing.runs,
     "front": reviewing.front,
     "log": reviewing.log,
     "show": reviewing.show_candidate,
     "diff": reviewing.diff,
+    "report": reviewing.report,
     "apply": shipping.apply,
     "check": shipping.check,
+    "traces": shipping.traces,
     "suites": setup.suites,
+    "init": setup.init,
+    "doctor": setup.doctor,
 }
 
 app = typer.Typer(

@@ -64,7 +64,7 @@ def check(
     else:
         verdict = f"FAILED: significantly worse in {' and '.join(found.failures)}"
         headline = "Passed: not significantly worse" if found.passed else verdict
-        show(f"{headline} than {found.baseline}.", details.evidence_view(found.evidence), *found.notes)
+        show(f"{headline} than {found.baseline}.", details.evidence_view(found.evidence, {}), *found.notes)
     if not found.passed:
         raise typer.Exit(1)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType, group
 
@@ -13,12 +13,13 @@ from nooa_opt.report.review import Profile
 from nooa_opt.report.terminal import table, text
 
 LISTED = 10
+CHANGED_TASKS = 4
 PASSAGE_STYLES = {"call": "bold cyan", "reply": "bold green"}
 
 
-def evidence_view(evidence: Evidence) -> Group:
+def evidence_view(evidence: Evidence, gists: Mapping[str, str]) -> Group:
     rows = [["score", evidence.score_change], ["cost", evidence.cost_change]]
-    rows += [["fixed", _some(evidence.fixed)], ["broken", _some(evidence.broken)]]
+    rows += [_listed("fixed", evidence.fixed, gists), _listed("broken", evidence.broken, gists)]
     caveat = ", which flatter a candidate that they chose" if evidence.basis == "search" else ""
     return Group(text(evidence.heading, "bold").append(f"{caveat} (95% intervals)", "not bold"), table(["", ""], rows))
 
@@ -30,8 +31,8 @@ def profile_view(profile: Profile) -> Iterator[RenderableType]:
         "made by": f"{profile.operator} on {' and '.join(profile.parents)}" if profile.parents else "",
         "reason": profile.reason,
         profile.fate: profile.why,
-        "search": _figures(search, unit) if search else "",
-        "held-out": f"{_figures(test.pick, unit)}: {test.verdict}" if test else "",
+        "search": words.figures(search, unit) if search else "",
+        "held-out": f"{words.figures(test.pick, unit)}: {test.verdict}" if test else "",
     }
     yield text(" ".join([profile.id, *(f"[{role}]" for role in profile.roles)]), "bold")
     yield table(["", ""], (fact for fact in facts.items() if fact[1]))
@@ -46,7 +47,7 @@ def profile_view(profile: Profile) -> Iterator[RenderableType]:
 
 @group()
 def evaluation_view(standing: Standing, rollouts: Sequence[Rollout]) -> Iterator[RenderableType]:
-    yield text(_figures(standing, "usd" if standing.cost_usd else "tokens"), "bold")
+    yield text(words.figures(standing, "usd" if standing.cost_usd else "tokens"), "bold")
     failures = sorted((one for one in rollouts if one.score < 1), key=lambda one: (not one.crashed, one.score))
     if failures:
         crashed = sum(one.crashed for one in failures)
@@ -64,16 +65,12 @@ def trace_view(rollout: Rollout, trace: Trace) -> Iterator[RenderableType]:
             yield text(textwrap.indent(words.printable(passage.text), "  "))
 
 
-def _figures(standing: Standing, unit: str) -> str:
-    each = f"{words.cost(standing, unit)} and {standing.seconds:.2f} s a task"
-    return f"{words.score(standing)} on {words.counted(standing.tasks, 'task')}, at {each}"
-
-
 def _part(rollout: Rollout, profile: Profile) -> str:
     return "held-out" if rollout.test else "shown" if rollout.task in profile.shown else "search"
 
 
-def _some(tasks: Sequence[str]) -> str:
-    if not tasks:
-        return "none"
-    return f"{len(tasks)}: {', '.join(map(words.one_line, tasks[:LISTED]))}" + ", …" * (len(tasks) > LISTED)
+def _listed(label: str, tasks: Sequence[str], gists: Mapping[str, str]) -> list[str]:
+    lines = [f"{words.one_line(task)}  {gists.get(task, '')}" for task in tasks[:CHANGED_TASKS]]
+    if tasks[CHANGED_TASKS:]:
+        lines.append(f"and {len(tasks) - CHANGED_TASKS:,} more")
+    return [f"{len(tasks):,} {label}", "\n".join(lines)]

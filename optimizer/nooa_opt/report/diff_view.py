@@ -21,7 +21,7 @@ def difference_view(difference: Difference) -> Iterator[RenderableType]:
         yield "Nothing differs."
         return
     for evidence in difference.evidence:
-        yield from ("", evidence_view(evidence))
+        yield from ("", evidence_view(evidence, difference.gists))
     if not difference.evidence:
         yield from ("", "These two share no task that counts as evidence.")
     if difference.steps:

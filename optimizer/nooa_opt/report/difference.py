@@ -7,6 +7,8 @@ from nooa_opt.report.evidence import Evidence
 from nooa_opt.report.review import Review, Step
 from nooa_opt.rewrite.changes import Change, Notice, changes, notices
 
+LISTED_TASKS = 40
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -17,12 +19,15 @@ class Difference:
     verdict: str | None  # of the held-out test, which compares only picks with the seed
     steps: list[Step]
     evidence: list[Evidence]
+    gists: dict[str, str]  # the start of the inputs of the first tasks that were fixed or broken
     notices: list[Notice]
     changes: list[Change]
 
 
 def difference(review: Review, before: Candidate, after: Candidate) -> Difference:
     test = review.held_out(after.id)
+    evidence = review.evidence(before, after)
+    listed = [task for one in evidence for task in (*one.fixed[:LISTED_TASKS], *one.broken[:LISTED_TASKS])]
     return Difference(
         review.id,
         review.settings.agent,
@@ -30,7 +35,8 @@ def difference(review: Review, before: Candidate, after: Candidate) -> Differenc
         after.id,
         test.verdict if test and test.seed.id == before.id else None,
         review.steps_between(before.id, after.id),
-        review.evidence(before, after),
+        evidence,
+        {task: review.gist(after.id, task) for task in listed},
         notices(before.source, after.source),
         changes(before.source, after.source),
     )

@@ -10,9 +10,11 @@ from typing import Literal
 from nooa_opt import stats
 from nooa_opt.errors import BadInput
 from nooa_opt.records import SEED, Candidate, Comparison, Decision, Outcome, Rejection, Rollout, Standing, Trace
+from nooa_opt.report import words
 from nooa_opt.report.evidence import Evidence, by_task, weigh
 from nooa_opt.store.runs import Run
 
+GIST_WIDTH = 80
 SUPPORTING = ("improved", "cheaper")
 
 
@@ -73,6 +75,7 @@ class Review:
         self.finished = bool(self.latest and self.latest.ended)
         self.cost_unit = self.latest.cost_unit if self.latest else "usd"
         self._read: dict[str, list[Rollout]] = {}
+        self._gists: dict[str, str] = {}
         self._run = run
         weakref.finalize(self, run.journal.close)
 
@@ -124,7 +127,7 @@ class Review:
 
     def steps_between(self, before: str, after: str) -> list[Step]:
         """The rewrites that `after` holds and `before` lacks, oldest first."""
-        added = self._ancestry(after) - self._ancestry(before) - {SEED}
+        added = self.ancestry(after) - self.ancestry(before) - {SEED}
         return [step for name, step in self.lineage.items() if name in added]
 
     def profile(self, candidate: Candidate) -> Profile:
@@ -166,6 +169,14 @@ class Review:
             self._read[candidate] = self.journal.rollouts(candidate)
         return self._read[candidate]
 
+    def gist(self, candidate: str, task: str) -> str:
+        """The start of a task's inputs, which says more than its id."""
+        if task not in self._gists:
+            rollout = next(one for one in self.rollouts(candidate) if one.task == task)
+            inputs = self.journal.trace(rollout).inputs.values()
+            self._gists[task] = words.one_line(" | ".join(str(value)[:500] for value in inputs), GIST_WIDTH)
+        return self._gists[task]
+
     def traces(self, candidate: str, task: str) -> list[tuple[Rollout, Trace]]:
         """One for each time that the candidate tried the task."""
         rollouts = self.rollouts(candidate)
@@ -178,7 +189,7 @@ class Review:
     def _searched(self, candidate: Candidate, shown: frozenset[str]) -> list[Rollout]:
         return [one for one in self.rollouts(candidate.id) if not one.test and one.task not in shown]
 
-    def _ancestry(self, name: str) -> set[str]:
+    def ancestry(self, name: str) -> set[str]:
         found = {name}
         for other, step in reversed(self.lineage.items()):  # a child always comes after its parents
             if other in found:

@@ -54,3 +54,8 @@ def points(gain: float, interval: Interval) -> str:
 
 def times(ratio: float, interval: Interval) -> str:
     return f"{ratio:.2f}x ({interval[0]:.2f} to {interval[1]:.2f})"
+
+
+def figures(standing: Standing, unit: str) -> str:
+    each = f"{cost(standing, unit)} and {standing.seconds:.2f} s a task"
+    return f"{score(standing)} on {counted(standing.tasks, 'task')}, at {each}"
