@@ -24,7 +24,9 @@ class Difference:
     changes: list[Change]
 
 
-def difference(review: Review, before: Candidate, after: Candidate) -> Difference:
+def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True) -> Difference:
+    """Without `by_symbol`, nothing is parsed: the whole file is one change, and there are no notices."""
+    whole = Change(review.agent.name, "changed", (), before.source, after.source)
     test = review.held_out(after.id)
     evidence = review.evidence(before, after)
     listed = [task for one in evidence for task in (*one.fixed[:LISTED_TASKS], *one.broken[:LISTED_TASKS])]
@@ -37,8 +39,8 @@ def difference(review: Review, before: Candidate, after: Candidate) -> Differenc
         review.steps_between(before.id, after.id),
         evidence,
         {task: review.gist(after.id, task) for task in listed},
-        notices(before.source, after.source),
-        changes(before.source, after.source),
+        notices(before.source, after.source) if by_symbol else [],
+        changes(before.source, after.source) if by_symbol else [whole],
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from nooa_opt.records import SEED, Decision, Rejection, Standing
 from nooa_opt.report import words
 from nooa_opt.report.evidence import by_task, cost_of
-from nooa_opt.report.review import Review, Step, roles
+from nooa_opt.report.review import Review, Step
 
 Figure = dict[str, Any]
 
@@ -40,14 +40,14 @@ def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
             "array": [one.interval[1] - one.score for one in members],
             "arrayminus": [one.score - one.interval[0] for one in members],
         }
-        labels = ["  " + " ".join([one.id, *set(roles(outcome, one.id)) & {"best"}]) for one in members]
+        labels = [f"{one.id} best " if one.id == outcome.best.id else f"{one.id} " for one in members]
         return points(name, members, colour) | {
             "mode": "lines+markers+text" if len(members) <= MOST_LABELS else "lines+markers",
             "marker": {"color": colour, "size": 11, "symbol": symbol},
             "line": {"color": colour, "shape": "hv", "width": 1.5},
             "error_y": bars | {"color": colour, "thickness": 1, "width": 3},
             "text": labels,
-            "textposition": "bottom right",
+            "textposition": "top left",
             "cliponaxis": False,
         }
 
@@ -72,6 +72,7 @@ def progress(review: Review) -> Figure:
         if isinstance(event, Decision)
     ]
     spends, scores, champions = zip(*steps, strict=True)
+    sizes = [9 * (now != last) for last, now in itertools.pairwise((None, *champions))]
     line = {
         "type": "scatter",
         "x": spends,
@@ -79,7 +80,7 @@ def progress(review: Review) -> Figure:
         "customdata": champions,
         "mode": "lines+markers",
         "line": {"color": BLUE, "shape": "hv"},
-        "marker": {"size": [9 * (now != last) for now, last in zip(champions, (None, *champions), strict=False)]},
+        "marker": {"size": sizes, "opacity": 1, "line": {"width": 0}},
         "hovertemplate": "%{customdata} leads at %{y:.1%}<extra></extra>",
     }
     layout = {"xaxis": _cost_axis("spend", unit), "yaxis": _score_axis(), "showlegend": False}
@@ -119,7 +120,7 @@ def lineage(review: Review, standings: Mapping[str, Standing]) -> Figure:
             **_about(steps, standings, review.cost_unit),
         }
 
-    lines = [edges(place.keys() - winners, FAINT, 0.6), edges(winners, BLUE, 2)]
+    lines = [edges(place.keys() - winners, FAINT, 1 if len(place) < 100 else 0.4), edges(winners, BLUE, 2)]
     styles = [("dropped", GREY, 7), ("undecided", FAINT, 7), ("kept", GREEN, 9), ("front", BLUE, 12)]
     data = [line | {"showlegend": False} for line in lines] + [nodes(*x) for x in (*styles, ("seed", ORANGE, 12))]
     xaxis = {"title": {"text": "order of proposal"}, "showgrid": False} | _whole_ticks(len(place))

@@ -22,6 +22,7 @@ from nooa_opt.report.lines import side_by_side
 from nooa_opt.report.review import Review, picks, roles, supported, verdict_sentence
 
 TRACE_CHARACTERS = 60_000_000  # in the whole page, before compression
+PARSED_CHARACTERS = 2_000_000  # past this much source, lesser candidates are compared by line alone
 PASSAGE_CHARACTERS = 20_000
 
 
@@ -31,10 +32,12 @@ def page(review: Review, refreshing: bool) -> str:
         return _templates().get_template("page.html").render(shared, sentence="The seed is being scored.")
     order = _by_interest(review)
     standings, packs, traces = {}, {}, _Traces(review)
+    room = PARSED_CHARACTERS
     for candidate in map(review.candidate, order):
+        room -= len(candidate.source)
         if standing := review.standing(candidate):
             standings[candidate.id] = standing
-        packs[candidate.id] = _packed({"panel": _panel(review, candidate), "traces": traces.of(candidate.id)})
+        packs[candidate.id] = _packed({"panel": _panel(review, candidate, room > 0), "traces": traces.of(candidate.id)})
     charts = {
         "front": figures.front(review, standings),
         "progress": figures.progress(review),
@@ -89,14 +92,15 @@ def _by_interest(review: Review) -> list[str]:
     return list(dict.fromkeys([*picks(outcome).values(), SEED, *front, *reversed(kept), *reversed(review.lineage)]))
 
 
-def _panel(review: Review, candidate: Candidate) -> str:
+def _panel(review: Review, candidate: Candidate, by_symbol: bool) -> str:
     """One that a user might ship is compared with the seed, and any other with its parent."""
     outcome = review.outcome
     shippable = candidate.id in {*picks(outcome).values(), *(one.id for one in outcome.front)}
     base = SEED if shippable else next(iter(candidate.parents), SEED)
-    shown = difference(review, review.candidate(base), candidate) if candidate.id != SEED else None
-    template = _templates().get_template("candidate.html")
-    return template.render(profile=review.profile(candidate), difference=shown, outcome=outcome, shippable=shippable)
+    by_symbol |= shippable
+    shown = difference(review, review.candidate(base), candidate, by_symbol=by_symbol) if candidate.id != SEED else None
+    facts = {"profile": review.profile(candidate), "outcome": outcome, "shippable": shippable, "by_symbol": by_symbol}
+    return _templates().get_template("candidate.html").render(facts, difference=shown)
 
 
 def _cut(text: str) -> str:

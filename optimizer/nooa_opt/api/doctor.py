@@ -1,0 +1,113 @@
+"""Tries each thing that a run depends on, and says what it finds."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from nooa import local
+from nooa.local import weights
+from nooa_opt.api.blocking import wait_for
+from nooa_opt.config import checked, project_options
+from nooa_opt.errors import BadInput, LimitReached, RunStopped
+from nooa_opt.report import words
+from nooa_opt.rollout.bench import read_agent
+from nooa_opt.rollout.broker import Broker, CallRefused, Tab
+from nooa_opt.rollout.models import MODEL_FOR_KEY, Models, choose_models
+from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+from nooa_opt.rollout.sandbox.selftest import check_sandbox
+from nooa_opt.rollout.workers import Workers
+from nooa_opt.settings import Settings
+from nooa_opt.store.journal import Journal
+
+NO_AGENT = os.devnull
+CALL_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    detail: str
+
+
+def examine(options: Mapping[str, Any], *, call: bool) -> list[Finding]:
+    """Nothing is spent or downloaded unless `call` is set."""
+    settings = Settings(**{"agent": NO_AGENT} | project_options() | checked(options))
+
+    async def gather() -> list[Finding]:
+        return [*_installation(), await _sandbox(settings), *[found async for found in _models(settings, call)]]
+
+    return wait_for(gather())
+
+
+def _installation() -> Iterator[Finding]:
+    clash, git = runtime_clash(), shutil.which("git")
+    yield Finding("install", not clash, clash or f"nooa-opt {version('nooa-opt')} on Python {sys.version.split()[0]}")
+    yield Finding("git", bool(git), git or "git is not on the PATH, and a run's archive needs it.")
+
+
+async def _sandbox(settings: Settings) -> Finding:
+    if settings.no_sandbox:
+        return Finding("sandbox", False, "--no-sandbox is set, so model-written code runs with all of your rights.")
+    try:
+        tried = await check_sandbox(settings)
+    except BadInput as error:
+        return Finding("sandbox", False, str(error))
+    if gaps := [attempt for attempt, held in tried.items() if not held]:
+        return Finding("sandbox", False, f"A candidate could {', '.join(gaps)}. A run here needs --no-sandbox.")
+    return Finding("sandbox", True, f"A candidate cannot {', '.join(tried)}.")
+
+
+async def _models(settings: Settings, call: bool) -> AsyncIterator[Finding]:
+    keys = [name for name in MODEL_FOR_KEY if os.environ.get(name, "").strip()]
+    yield Finding("keys", True, f"Set: {', '.join(keys)}." if keys else f"None of {', '.join(MODEL_FOR_KEY)} is set.")
+    try:
+        named = await _named_by_agent(settings)
+    except BadInput as error:
+        named = []
+        yield Finding("agent", False, str(error))
+    try:
+        models = choose_models(settings, named, download=call)
+    except BadInput as error:
+        yield Finding("model", False, str(error))
+        return
+    for model in models.prices:
+        role, why = ("model", f" ({models.why})") if model in models.allowed else ("reflector", "")
+        yield Finding(role, True, f"{model}{why}: {_terms(model, models)}")
+        if call:
+            yield await _answer(model, models, settings)
+
+
+async def _named_by_agent(settings: Settings) -> list[str]:
+    if settings.agent == NO_AGENT:
+        return []
+    source = read_agent(settings.agent)
+    async with Workers(settings, ()) as workers:
+        return list((await workers.describe(source)).models)
+
+
+def _terms(model: str, models: Models) -> str:
+    if local.is_local(model):
+        return "free, and ready." if weights.locate(model).exists() else "free, and downloaded on first use."
+    read, written = (f"${price * 1e6:g}" for price in models.prices[model][:2])
+    return f"{read} in and {written} out for a million tokens."
+
+
+async def _answer(model: str, models: Models, settings: Settings) -> Finding:
+    request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
+    tab = Tab("reflector", "doctor")
+    with closing(Journal(":memory:")) as journal:
+        broker = Broker(models, journal, settings)
+        try:
+            await asyncio.wait_for(broker.complete(request, tab), CALL_SECONDS)
+        except TimeoutError:
+            return Finding("call", False, f"{model} gave no answer in {CALL_SECONDS} seconds.")
+        except (BadInput, CallRefused, LimitReached, RunStopped) as error:
+            return Finding("call", False, str(error))
+    return Finding("call", True, f"{model} answered, for {words.dollars(tab.paid_usd)}.")
