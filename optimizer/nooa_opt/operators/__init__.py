@@ -1,12 +1,44 @@
 """The ways of proposing a rewrite."""
 
+from nooa_opt.errors import BadInput
 from nooa_opt.operators.base import Operator, Situation
+from nooa_opt.operators.command import Command
+from nooa_opt.operators.distil import Distil
 from nooa_opt.operators.examples import Examples
+from nooa_opt.operators.merge import Merge
 from nooa_opt.operators.reflect import Reflect
+from nooa_opt.operators.repair import Repair
+from nooa_opt.operators.tune import Tune
 from nooa_opt.settings import Settings
+from nooa_tasks import SuiteError
 
 __all__ = ["Operator", "Situation", "choose_operators"]
 
 
 def choose_operators(settings: Settings) -> list[Operator]:
-    return [Reflect(), Examples()]
+    """Those named with `--operator`, or else all that are built in. `--reflector-command` takes reflect's place."""
+    every: list[Operator] = [Reflect(), Repair(), Distil(), Merge(), Examples(), Tune()]
+    built_in = {operator.name: operator for operator in every}
+    if settings.reflector_command:
+        built_in["reflect"] = built_in[Command.name] = Command(settings.reflector_command, settings.agent)
+    names = [name.strip() for given in settings.operator for name in given.split(",")] or list(built_in)
+    chosen = [built_in.get(name) or _load(name, list(built_in)) for name in names]
+    return list({operator.name: operator for operator in chosen}.values())
+
+
+def _load(name: str, built_in: list[str]) -> Operator:
+    if ":" not in name:
+        raise BadInput(f"--operator {name}: choose from {', '.join(built_in)}, or give your own as module:object.")
+    from nooa_tasks.user_code import import_reference, running
+
+    try:
+        _, found = import_reference(name)
+        with running(name):
+            operator: Operator = found() if isinstance(found, type) else found
+    except SuiteError as error:
+        raise BadInput(f"--operator: {error}") from error
+    if lacking := [part for part in ("name", "applies", "propose") if not hasattr(operator, part)]:
+        raise BadInput(f"--operator {name} is no operator, as it has no {' or '.join(lacking)}.")
+    if operator.name in built_in:
+        raise BadInput(f"--operator {name} is called {operator.name}, like a built-in one. Give it a name of its own.")
+    return operator

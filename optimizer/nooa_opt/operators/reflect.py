@@ -1,12 +1,13 @@
 """Asks the reflector to diagnose a few failures and rewrite the agent."""
 
-import jinja2
+from typing import Any
 
 from nooa_opt.operators.base import Situation
+from nooa_opt.operators.history import lessons
+from nooa_opt.operators.kinds import choose_kind
+from nooa_opt.operators.reflector import consult
+from nooa_opt.operators.traces import quoted_traces
 from nooa_opt.records import Proposal, Rejection
-from nooa_opt.rewrite.edits import EditError, apply_reply
-
-_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("nooa_opt.operators", "prompts"))
 
 
 class Reflect:
@@ -16,12 +17,12 @@ class Reflect:
         return bool(situation.models.reflector and situation.failures)
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
-        parent, shown = situation.parent, frozenset(rollout.task for rollout in situation.failures)
-        failures = [(rollout, situation.trace(rollout)) for rollout in situation.failures]
-        prompt = _TEMPLATES.get_template("reflect.md").render(source=parent.source, failures=failures)
-        draft = (await situation.ask([{"role": "user", "content": prompt}]))["message"]["content"] or ""
-        try:
-            source, reason = apply_reply(parent.source, draft)
-        except EditError as error:
-            return Rejection(self.name, parent.id, str(error), draft, shown)
-        return Proposal(source, reason, (parent.id,), shown)
+        parent, failures = situation.parent, situation.failures
+        fields = {"kind": choose_kind(situation), "lessons": lessons(situation)}
+
+        def evidence(room: int) -> dict[str, Any]:
+            return fields | {"traces": quoted_traces(situation, parent.source, failures, room)}
+
+        shown = frozenset(rollout.task for rollout in failures)
+        start = Proposal(parent.source, "The reflector gave no reason.", (parent.id,), shown)
+        return await consult(situation, self.name, start, evidence)

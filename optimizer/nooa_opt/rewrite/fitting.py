@@ -23,10 +23,23 @@ def fitted(old: Part | None, new: Part, depth: int, module: cst.Module) -> Part:
     if read.is_docstring(new.tree):
         new = reindented(new, module.default_indent * depth, module.default_newline)
     elif _has_own_body(new):
-        before = old.block() if old and _has_own_body(old) else {}
+        before = _counterparts(old, new) if old and _has_own_body(old) else {}
         new = new.with_block({key: fitted(before.get(key), x, depth + 1, module) for key, x in new.block().items()})
     lines = [line for line in new.node.leading_lines if not (line.comment and is_placeholder(line.comment.value))]
     return with_comments_of(old, new.changed(leading_lines=lines)) if old else new.changed(leading_lines=lines)
+
+
+def _counterparts(old: Part, new: Part) -> Block:
+    """For each statement in new's body, the old one of that name, or else the next that is of its kind and is gone."""
+    before, after = old.block(), new.block()
+    gone = [part for key, part in before.items() if key not in after]
+    for key, part in after.items():
+        if key not in before and (like := next((x for x in gone if type(x.tree) is type(part.tree)), None)):
+            gone.remove(like)
+            before[key] = like
+    # Where the reply has a statement's comments itself, it has put them where they now belong.
+    written = set(read.comments(new.code))
+    return {key: x for key, x in before.items() if not (held := read.comments(x.code)) or not written.issuperset(held)}
 
 
 def _has_own_body(part: Part) -> bool:

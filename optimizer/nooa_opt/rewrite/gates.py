@@ -7,6 +7,7 @@ from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.contract import broken_contract
 from nooa_opt.rewrite.flaws import flaws
 from nooa_opt.rewrite.hardcoding import Memorised
+from nooa_opt.rewrite.knobs import find_knobs
 from nooa_opt.rewrite.scope import Scope
 from nooa_tasks import Signature, Task
 
@@ -29,6 +30,7 @@ class Gates:
     ) -> None:
         self.seed, self.entry, self.models = seed, entry, models
         self.scope = Scope(seed, only, freeze)
+        find_knobs(seed, models)  # a mistyped `# nooa-opt: tune` comment is reported before anything is spent
         self._memorised = Memorised(tasks, entry.returns)
         self._excused = set(flaws(seed, models))
         self._seen = {_fingerprint(seed)}

@@ -87,7 +87,9 @@ def _decorator(node: ast.expr) -> Iterator[_Piece]:
     if called(node) != "strategy" or not isinstance(node, ast.Call):
         yield _SURFACE_OF.get(called(node), "helper"), dump(node)
         return
-    yield from (("context" if place else "strategy", dump(value)) for place, value in enumerate(node.args))
+    for place, value in enumerate(node.args):
+        if ast.unparse(value) != "CodeActStrategy()":  # spelling out the default changes nothing
+            yield "context" if place else "strategy", dump(value)
     yield from ((_KEYWORDS.get(keyword.arg, "strategy"), dump(keyword)) for keyword in node.keywords)
 
 

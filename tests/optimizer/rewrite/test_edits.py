@@ -220,3 +220,8 @@ def test_a_method_that_two_classes_have_needs_its_class_line():
     with pytest.raises(EditError, match="which class"):
         applied(ROUTE, source)
     assert applied("class Other:\n" + ROUTE, source) == AGENT + "\n\nclass Other(Agent):\n" + ROUTE
+
+
+def test_a_comment_that_the_reply_moved_is_not_doubled():
+    edit = ("        text =", "        message = message[:99]\n        text =")
+    assert applied(edited(edit)) == edited(edit)

@@ -1,0 +1,90 @@
+"""Makes an agent cheaper: work that the model repeats becomes code, and text and turns that buy nothing go."""
+
+import ast
+from collections import Counter
+from statistics import fmean
+from typing import Any
+
+from nooa.examples import split_examples
+from nooa_opt.messages import cells
+from nooa_opt.operators.base import Situation
+from nooa_opt.operators.history import is_predict, lessons, lost_on_lineage, model_driven, scope_of, tries
+from nooa_opt.operators.reflector import consult
+from nooa_opt.operators.traces import cut, quoted_traces
+from nooa_opt.records import Proposal, Rejection, Rollout
+from nooa_opt.rewrite import outline as read
+
+SHOWN = 2
+SURVEYED = 12  # traces searched for repeated cells
+TRIES = 2  # on one parent
+LOSSES = 3  # on one lineage
+TEXT_SHARE = 0.3
+TEXT_TOKENS = 200
+CHARACTERS_PER_TOKEN = 4
+
+
+class Distil:
+    name = "distil"
+
+    def applies(self, situation: Situation) -> bool:
+        if not situation.models.reflector or tries(situation, self.name) >= TRIES:
+            return False
+        losses = sum(child.operator == self.name for child in lost_on_lineage(situation))
+        return losses < LOSSES and bool(_wastes(situation))
+
+    async def propose(self, situation: Situation) -> Proposal | Rejection:
+        parent, solved = situation.parent, _solved(situation)
+        solved.sort(key=lambda rollout: (rollout.candidate != parent.id, rollout.task not in parent.shown))
+        repeated = _repeated_cells(situation, solved[:SURVEYED])
+        fields = {"wastes": _wastes(situation), "lessons": lessons(situation), "calls": fmean(x.calls for x in solved)}
+        fields["tokens"] = fmean(rollout.tokens for rollout in solved)
+
+        def evidence(room: int) -> dict[str, Any]:
+            traces = quoted_traces(situation, parent.source, solved[:SHOWN], room * 3 // 4)
+            return fields | {"traces": traces, "repeated": [(cut(code, room // 12), n) for code, n in repeated]}
+
+        shown = frozenset(rollout.task for rollout in solved[:SHOWN])
+        start = Proposal(parent.source, "Do the same work for less.", (parent.id,), shown, "cost")
+        return await consult(situation, self.name, start, evidence)
+
+
+def _solved(situation: Situation) -> list[Rollout]:
+    """Work that is worth keeping. Where scores are partial, that is the better half."""
+    scores = sorted(rollout.score for rollout in situation.record.values())
+    bar = scores[len(scores) // 2] if scores else 0
+    return [x for x in situation.record.values() if x.calls and x.score >= bar and x.score > 0]
+
+
+def _wastes(situation: Situation) -> list[str]:
+    """The savings that the parent's figures point to and the scope allows. Each is worded in prompts/distil.md."""
+    solved, scope = _solved(situation), scope_of(situation)
+    methods = model_driven(situation.parent.source)
+    if len(solved) < SHOWN or not methods:
+        return []
+    calls, tokens = fmean(x.calls for x in solved), fmean(x.tokens for x in solved)
+    text = _text_tokens(situation.parent.source) * calls / len(methods)
+    code = "helper" in scope.surfaces
+    numeric = (read.called(x.returns) in ("int", "float", "Decimal") for x in methods.values() if x.returns)
+    found = {
+        "turns": code and calls >= 1.5 and not all(map(is_predict, methods.values())),
+        "exact": code and any(numeric),
+        "calls": code and calls >= 2 and (calls > len(methods) or not situation.failures),
+        "text": "docstring" in scope.surfaces and text >= max(TEXT_TOKENS, TEXT_SHARE * tokens),
+    }
+    return [name for name, present in found.items() if present]
+
+
+def _text_tokens(source: str) -> float:
+    """The size of the instructions. Examples are not counted, as another operator prunes them."""
+    nodes = [x.node for x in read.outline(source).values() if isinstance(x.node, ast.ClassDef)]
+    texts = [split_examples(ast.get_docstring(x) or "", x.name)[0] for x in (*nodes, *model_driven(source).values())]
+    return sum(map(len, texts)) / CHARACTERS_PER_TOKEN
+
+
+def _repeated_cells(situation: Situation, rollouts: list[Rollout]) -> list[tuple[str, int]]:
+    """Cells written for several tasks alike, and so about none of them, with how many tasks."""
+    counts: Counter[str] = Counter()
+    for rollout in rollouts:
+        written = [code for exchange in situation.trace(rollout).exchanges for code in cells(exchange.reply)]
+        counts.update(sorted({ast.unparse(read.parse(code)) for code in written if not read.syntax_error(code)}))
+    return [(code, count) for code, count in counts.most_common(3) if count > 1]

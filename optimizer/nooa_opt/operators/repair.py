@@ -1,0 +1,67 @@
+"""Gives a rewrite that crashed or failed a gate one more turn."""
+
+from typing import Any
+
+from nooa_opt.operators.base import Situation
+from nooa_opt.operators.history import scope_of
+from nooa_opt.operators.reflector import consult
+from nooa_opt.operators.traces import cut, quoted_traces
+from nooa_opt.records import Candidate, Goal, Proposal, Rejection, Rollout
+from nooa_opt.rewrite.changes import changes
+from nooa_opt.rewrite.gates import DUPLICATE
+from nooa_opt.rewrite.members import classes
+from nooa_opt.rewrite.outline import syntax_error
+
+CRASH_ROOM = 6_000  # a traceback says most of it
+_NOT_WRITTEN_BY_A_MODEL = ("examples", "tune")
+
+
+class Repair:
+    name = "repair"
+
+    def applies(self, situation: Situation) -> bool:
+        broken = situation.broken
+        if not (situation.models.reflector and broken) or broken.operator in (self.name, *_NOT_WRITTEN_BY_A_MODEL):
+            return False
+        if isinstance(broken, Rejection):
+            return bool(broken.draft.strip()) and broken.why != DUPLICATE
+        return _crash(situation, broken) is not None
+
+    async def propose(self, situation: Situation) -> Proposal | Rejection:
+        broken = situation.broken
+        assert broken, "the search asks `applies` first"
+        if isinstance(broken, Rejection):
+            return await self._refused(situation, broken)
+        return await self._crashed(situation, broken)
+
+    async def _crashed(self, situation: Situation, broken: Candidate) -> Proposal | Rejection:
+        crashes = list(filter(None, [_crash(situation, broken)]))
+
+        def evidence(room: int) -> dict[str, Any]:
+            return {"traces": quoted_traces(situation, broken.source, crashes, min(room, CRASH_ROOM))}
+
+        shown = broken.shown | {crash.task for crash in crashes}
+        return await consult(
+            situation, self.name, Proposal(broken.source, broken.reason, (broken.id,), shown, broken.goal), evidence
+        )
+
+    async def _refused(self, situation: Situation, broken: Rejection) -> Proposal | Rejection:
+        """A whole file that failed a gate is mended where it stands, so that its edit need not be written again."""
+        parent = situation.candidates[broken.parent]
+        whole = not syntax_error(broken.draft) and situation.entry.owner in classes(broken.draft)
+        strayed = whole and scope_of(situation).objection(broken.draft)
+        originals = "\n".join(change.before for change in changes(parent.source, broken.draft)) if strayed else ""
+
+        def evidence(room: int) -> dict[str, Any]:
+            return {"why": broken.why, "draft": "" if whole else cut(broken.draft, room), "originals": originals}
+
+        reason = f"Repair a rewrite that was refused: {broken.why}"
+        goal: Goal = "cost" if broken.operator == "distil" else "score"
+        start = Proposal(broken.draft if whole else parent.source, reason, (parent.id,), broken.shown, goal)
+        return await consult(situation, self.name, start, evidence)
+
+
+def _crash(situation: Situation, broken: Candidate) -> Rollout | None:
+    """One crash, if possible on a task that is spent as evidence already."""
+    crashes = [rollout for rollout in situation.rollouts(broken.id).values() if rollout.crashed]
+    return min(crashes, key=lambda rollout: rollout.task not in broken.shown, default=None)

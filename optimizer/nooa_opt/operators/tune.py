@@ -1,0 +1,157 @@
+"""Turns one knob at a time, guided by a two-objective Optuna study of the run so far. It needs no reflector."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from nooa_opt.errors import BadInput
+from nooa_opt.operators.base import Situation
+from nooa_opt.operators.history import model_driven, scope_of
+from nooa_opt.records import Candidate, Goal, Proposal
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.dials import turned
+from nooa_opt.rewrite.knobs import Knob, find_knobs
+
+RANDOM_TRIALS = 4  # before the study starts to model what it has seen
+LONG_PROMPT = 4000  # tokens a call, above which printed output may be the cause
+_JUDGEMENTS = ("str", "bool")
+
+_Moves = dict[Knob, list[Any]]
+
+
+class Tune:
+    name = "tune"
+
+    def applies(self, situation: Situation) -> bool:
+        return bool(_moves(situation))
+
+    async def propose(self, situation: Situation) -> Proposal:
+        parent = situation.parent
+        knob, value = _suggest(situation, _moves(situation))
+        reason = f"Set {knob.name} to {value}, from {knob.value}."
+        return Proposal(turned(parent.source, knob, value), reason, (parent.id,), goal=_goal(situation, knob, value))
+
+
+@lru_cache(maxsize=1024)
+def _knobs(source: str, models: tuple[str, ...]) -> dict[str, Knob]:
+    try:
+        return {knob.name: knob for knob in find_knobs(source, models)}
+    except BadInput:  # a rewrite has spoilt a marked constant; the seed's own marks were checked at the start
+        return {}
+
+
+def _values(situation: Situation, candidate: Candidate) -> dict[str, Any]:
+    return {name: knob.value for name, knob in _knobs(candidate.source, situation.models.allowed).items()}
+
+
+def _steps(situation: Situation) -> Iterator[tuple[Candidate, Candidate]]:
+    """Each candidate that this operator made, with its parent."""
+    made = (candidate for candidate in situation.candidates.values() if candidate.operator == Tune.name)
+    return ((situation.candidates[child.parents[0]], child) for child in made)
+
+
+def _moves(situation: Situation) -> _Moves:
+    """The values that may pay for each open knob. No value is raced twice in a run."""
+    if any(x.operator == Tune.name and x.parent == situation.parent.id for x in situation.rejections[-3:]):
+        return {}
+    raced = []
+    for parent, child in _steps(situation):
+        old, new = _values(situation, parent), _values(situation, child)
+        raced += [
+            (name, side[name]) for name in old.keys() & new.keys() if old[name] != new[name] for side in (old, new)
+        ]
+    scope, moves = scope_of(situation), {}
+    for knob in _knobs(situation.parent.source, situation.models.allowed).values():
+        if scope.allows(knob.symbol, knob.surface):
+            untried = [value for value in knob.choices if value != knob.value and (knob.name, value) not in raced]
+            moves[knob] = [value for value in untried if _can_matter(situation, knob, value)]
+    return {knob: values for knob, values in moves.items() if values}
+
+
+def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
+    record = [rollout for rollout in situation.record.values() if rollout.calls]
+    failing = any(rollout.score < 1 for rollout in situation.record.values())
+    if knob.setting == "value":
+        return True
+    if not record:
+        return False
+    most = max(rollout.calls for rollout in record)
+    match knob.setting.rpartition(".")[2]:
+        case "max_iterations" | "max_retries":  # a limit matters only where rollouts come near it
+            return bool(most > value if value < knob.value else failing and most >= knob.value)
+        case "max_stdout" if knob.kind == "default":
+            return most > 1 and fmean(rollout.tokens / rollout.calls for rollout in record) > LONG_PROMPT
+        case "llm" if situation.models.serving(knob.value) == value:
+            return False
+        case "strategy" if value == "CodeActStrategy":
+            return failing and _computes(situation.parent.source, knob.symbol)
+    return failing or _goal(situation, knob, value) == "cost"
+
+
+def _computes(source: str, symbol: str) -> bool:
+    """Whether a method's result is of a kind that running code could get right: not a label, and not free text."""
+    returns = model_driven(source)[symbol].returns
+    if returns is None or read.called(returns) in _JUDGEMENTS:
+        return False
+    alias = read.outline(source).get(read.called(returns))
+    return not read.names_in(alias.node if alias else returns) & {"Literal", "Enum", "StrEnum"}
+
+
+def _goal(situation: Situation, knob: Knob, value: Any) -> Goal:
+    if knob.setting == "llm":
+        old, new = (situation.models.prices.get(situation.models.serving(name)) for name in (knob.value, value))
+        cheaper = bool(old and new and new.read + new.written < old.read + old.written)
+    elif knob.setting == "strategy":
+        cheaper = value == "PredictStrategy"
+    elif knob.setting == "value":
+        cheaper = not situation.failures
+    else:
+        cheaper = knob.setting.rpartition(".")[2] not in ("temperature", "top_p") and value < knob.value
+    return "cost" if cheaper else "score"
+
+
+def _suggest(situation: Situation, moves: _Moves) -> tuple[Knob, Any]:
+    """The open move nearest to what the study would try next."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    space: dict[str, optuna.distributions.BaseDistribution] = {
+        knob.name: optuna.distributions.IntDistribution(0, len(knob.choices) - 1)
+        if _is_ordered(knob)
+        else optuna.distributions.CategoricalDistribution(range(len(knob.choices)))
+        for knob in moves
+    }
+    sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=situation.random.getrandbits(32))
+    study = optuna.create_study(directions=["maximize", "minimize"], sampler=sampler)
+    for name, figures in _figures(situation).items():
+        values = _values(situation, situation.candidates[name])
+        places = {knob.name: _place(knob, values[knob.name]) for knob in moves if knob.name in values}
+        params = {key: place for key, place in places.items() if place is not None}
+        distributions = {key: space[key] for key in params}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, values=figures))
+    wanted = study.ask(space).params
+    knobs = [knob for knob in moves if knob.choices[wanted[knob.name]] in moves[knob]] or list(moves)
+    knob = situation.random.choice(knobs)
+    return knob, min(moves[knob], key=lambda value: abs(knob.choices.index(value) - wanted[knob.name]))
+
+
+def _figures(situation: Situation) -> dict[str, list[float]]:
+    """Gain and log cost, each against the nearest ancestor that was not tuned, so that other edits do not count."""
+    figures: dict[str, list[float]] = {}
+    for parent, child in _steps(situation):
+        if decision := situation.decisions.get(child.id):
+            gain, cost = figures.setdefault(parent.id, [0.0, 0.0])
+            figures[child.id] = [gain + decision.gain, cost + math.log(max(decision.cost_ratio, 1e-3))]
+    return figures
+
+
+def _is_ordered(knob: Knob) -> bool:
+    return all(type(value) in (int, float) for value in knob.choices)
+
+
+def _place(knob: Knob, value: Any) -> int | None:
+    if _is_ordered(knob) and type(value) in (int, float):
+        return min(range(len(knob.choices)), key=lambda place: abs(knob.choices[place] - value))
+    return knob.choices.index(value) if value in knob.choices else None
