@@ -1,5 +1,6 @@
 """Runs candidates and programs in confined processes. Candidate code never runs in the optimizer's own."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from nooa.unifiedllm.transport import CHAT_FIELDS
 from nooa_opt.errors import BadInput, RunStopped
-from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler, Place
+from nooa_opt.rollout.cluster.coordinator import Cluster
+from nooa_opt.rollout.cluster.reruns import rerun_if_lost
+from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler
 from nooa_opt.rollout.sandbox.grants import make_policy
 from nooa_opt.rollout.sandbox.host import Host
 from nooa_opt.rollout.sandbox.process import Completed, HostLost
@@ -51,16 +54,18 @@ class Description(BaseModel, frozen=True):
 class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
         self._settings = settings
-        self._host = Host(make_policy(settings, private_paths))
-        self._place: Place = self._host
+        policy = make_policy(settings, private_paths)
+        self._host = Host(policy)
+        self._cluster = Cluster(settings.cluster, policy) if settings.cluster else None
+        self._starting: asyncio.Task[None] | None = None
         self._imported: set[str] = set()
 
     async def __aenter__(self) -> "Workers":
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._host.aclose)
-            await self._host.start()
-            with _stopping_if_lost():
-                await insist_on_confinement(self._host)
+            if self._cluster:
+                stack.push_async_callback(self._cluster.aclose)
+            await (self._cluster.start() if self._cluster else self._start_here())
             self._stack = stack.pop_all()
         return self
 
@@ -102,15 +107,26 @@ class Workers:
         """
         given = stdin.encode() if isinstance(stdin, str) else stdin or b""
         readable = [Path(path).resolve() for path in read]
+        if self._cluster:  # Programs need their folder, so they run here. Most runs start none.
+            self._starting = self._starting or asyncio.create_task(self._start_here())
+            await asyncio.shield(self._starting)
         with _stopping_if_lost():
             return await self._host.command(list(map(str, argv)), Path(folder).resolve(), readable, timeout, given)
+
+    async def _start_here(self) -> None:
+        await self._host.start()
+        with _stopping_if_lost():
+            await insist_on_confinement(self._host)
 
     async def _converse(
         self, order: dict[str, Any], handlers: Mapping[str, Handler], waited: Callable[[], float], timeout: float
     ) -> Done:
-        order = order | {"fields": _FIELDS}
+        async def attempt(handlers: Mapping[str, Handler]) -> Done:
+            session = await (self._cluster or self._host).open(self._imported)
+            return await Conversation(session, handlers, waited).hold(order | {"fields": _FIELDS}, timeout)
+
         with _stopping_if_lost():
-            done = await Conversation(await self._place.open(self._imported), handlers, waited).hold(order, timeout)
+            done = await (rerun_if_lost(attempt, handlers) if self._cluster else attempt(handlers))
         self._imported.update(worth_preloading(done.imported))
         return done
 

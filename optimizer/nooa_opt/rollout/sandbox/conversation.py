@@ -26,14 +26,6 @@ class Session(Protocol):
     async def finish(self) -> Completed: ...
 
 
-class Place(Protocol):
-    """Where workers run: this machine or a cluster."""
-
-    async def start(self) -> None: ...
-    async def open(self, imported: Iterable[str] = ()) -> Session: ...
-    async def aclose(self) -> None: ...
-
-
 class Message(BaseModel, strict=True):
     kind: str = Field(max_length=100)
     number: int
@@ -65,7 +57,8 @@ class Conversation:
                 ended = await self._session.finish()
             await self._settle_model_calls()
         finally:
-            self._fault.cancel()
+            if not self._fault.cancel():
+                self._fault.exception()  # Another error came first, and asyncio need not log this one.
             for task in self._pending:
                 task.cancel()
             await asyncio.gather(*self._pending, return_exceptions=True)
@@ -74,7 +67,7 @@ class Conversation:
         return done.model_copy(update={"output": ended.output, "error": done.error and done.error[:MAX_ERROR_CHARS]})
 
     async def _within(self, timeout: float, listening: asyncio.Task[Done | None]) -> Done | None:
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + timeout - self._waited()
         while (left := deadline + self._waited() - time.monotonic()) > 0:
             await self._wait_for({listening}, min(left, 1.0))  # The time waited can fall as well as rise.
             if listening.done():

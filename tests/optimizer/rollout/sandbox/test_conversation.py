@@ -24,7 +24,7 @@ async def test_an_agent_that_names_no_model_gets_the_jobs(workers):
 async def test_a_files_own_route_and_key_never_reach_the_broker(workers):
     head = "from nooa.unifiedllm import get_llm_client as get\nllm = get('own', api_base='http://x', api_key='k')"
     requests = []
-    await run(workers, agent(f"self = sys.modules[__name__]; await {CALL}", head), model=lambda x: requests.append(x) or fine(x))
+    await run(workers, agent("await llm.acall([])", head), model=lambda x: requests.append(x) or fine(x))
     assert requests[0]["model"] == "own" and not {"api_base", "api_key"} & set(requests[0])
 
 
