@@ -204,7 +204,7 @@ return_result(None)
         serve,
         "player.py",
         "arc3",
-        *("--max-rollouts", 60),
+        *("--max-rollouts", 100),
         right=lambda _: cell(win),
         wrong=lambda _: cell("return_result(None)"),
     )

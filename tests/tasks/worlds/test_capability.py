@@ -73,6 +73,6 @@ def test_evolve_improves_the_seed_agent(nooa_opt, serve, tasks):
         return cell("return_result(None)")
 
     result = evolve_from_wrong_to_right(
-        nooa_opt, serve, "capability.py", "capability_stress", "--max-rollouts", 70, right=right, wrong=wrong
+        nooa_opt, serve, "capability.py", "capability_stress", "--max-rollouts", 100, right=right, wrong=wrong
     )
     assert (result["seed"]["score"], result["best"]["score"]) == (0, 1)

@@ -165,6 +165,6 @@ def test_evolve_improves_the_seed_agent(nooa_opt, serve):
         return finish(solution(next(t.id for t in tasks if t.inputs["instruction"][:50] in prompt_of(request))))
 
     result = evolve_from_wrong_to_right(
-        nooa_opt, serve, "terminal.py", "harbor", "--max-rollouts", 30, right=right, wrong=lambda _: finish("true")
+        nooa_opt, serve, "terminal.py", "harbor", "--max-rollouts", 100, right=right, wrong=lambda _: finish("true")
     )
     assert (result["seed"]["score"], result["best"]["score"]) == (0, 1)

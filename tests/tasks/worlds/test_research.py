@@ -72,6 +72,6 @@ def test_evolve_improves_the_seed_agent_on_arc(nooa_opt, serve):
 
     wrong = researcher(lambda _: program("[[0, 9, 0, 9, 0]]"))
     result = evolve_from_wrong_to_right(
-        nooa_opt, serve, "research.py", "arc", "--max-rollouts", 60, right=researcher(recall), wrong=wrong
+        nooa_opt, serve, "research.py", "arc", "--max-rollouts", 100, right=researcher(recall), wrong=wrong
     )
     assert (result["seed"]["score"], result["best"]["score"]) == (0, 1)

@@ -10,6 +10,7 @@ Cell = tuple[int, int]
 
 ORIENTATIONS = 8
 SIDE = 8
+SCREEN = 64
 MOVES = {1: (-1, 0), 2: (1, 0), 3: (0, -1), 4: (0, 1)}
 
 
@@ -130,7 +131,7 @@ class Lamps(Board):
     FEWEST_ACTIONS = (1, 2, 4)
 
     def play(self) -> None:
-        x, y = self.camera.display_to_grid(self.action.data["x"], self.action.data["y"])
+        y, x = (self.action.data[axis] * SIDE // SCREEN for axis in "yx")
         if self.tiles[y, x] == "#":
             return
         for cell in [(y, x), *((y + down, x + right) for down, right in MOVES.values())]:

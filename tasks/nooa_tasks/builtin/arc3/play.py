@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from arcengine import ActionInput, ARCBaseGame, GameAction, GameState
 
 from nooa_tasks.inputs import action
@@ -28,7 +29,7 @@ class Game:
     @action
     def observe(self) -> dict[str, Any]:
         """Looks at the game. This is free."""
-        *animation, grid = (screen.tolist() for screen in self._frame.frame)
+        *animation, grid = (np.asarray(screen).tolist() for screen in self._frame.frame)
         return {
             "grid": grid,
             "animation": animation,

@@ -12,8 +12,8 @@ from asyncio.subprocess import PIPE, STDOUT, Process
 from pathlib import Path
 
 from nooa_tasks.builtin.harbor.folders import Phase, TaskFolder
-from nooa_tasks.builtin.harbor.places import Ran, Unverifiable
-from nooa_tasks.services import Services
+from nooa_tasks.builtin.harbor.places import Unverifiable
+from nooa_tasks.services import Finished, Services
 from nooa_tasks.suite import SuiteError
 
 ENGINE_VARIABLE = "NOOA_OPT_CONTAINER_ENGINE"
@@ -71,10 +71,10 @@ class Container:
         await self._call("rm", "--force", self._name)
         await self._keeper.communicate()
 
-    async def run(self, command: str, timeout: float, stdin: str) -> Ran:
+    async def run(self, command: str, timeout: float, stdin: str) -> Finished:
         return await self._inside(command, self._task.config.agent, timeout, stdin)
 
-    async def verify(self) -> Ran:
+    async def verify(self) -> Finished:
         cleared = await self._inside(f"rm -rf /tests {LOGS} && mkdir -p -m 777 {LOGS}", Phase(user=0))
         if cleared.returncode:
             raise Unverifiable(cleared.output)
@@ -83,7 +83,7 @@ class Container:
         verifier = self._task.config.verifier
         return await self._inside(f"VERIFIER_LOGS={LOGS} /tests/test.sh", verifier, verifier.timeout_sec)
 
-    async def read_log(self, name: str) -> Ran:
+    async def read_log(self, name: str) -> Finished:
         return await self._inside(f"cat {LOGS}/{name}", Phase(user=0))
 
     async def _image(self) -> str:
@@ -125,7 +125,7 @@ class Container:
         if files.is_dir() and not (files / "Dockerfile").exists():
             await self._require("cp", f"{files}/.", f"{self._name}:{here.output.splitlines()[-1]}")
 
-    async def _inside(self, command: str, phase: Phase, timeout: float = PATIENCE, stdin: str = "") -> Ran:
+    async def _inside(self, command: str, phase: Phase, timeout: float = PATIENCE, stdin: str = "") -> Finished:
         options = [f"--env={name}={value}" for name, value in phase.env.items()]
         options += [] if phase.user is None else [f"--user={phase.user}"]
         # Killing the engine's client would leave the command running, so the limit is kept inside.
@@ -143,7 +143,7 @@ class Container:
     async def _start(self, *arguments: str) -> Process:
         return await asyncio.create_subprocess_exec(self._engine, *arguments, stdin=PIPE, stdout=PIPE, stderr=STDOUT)
 
-    async def _call(self, *arguments: str, timeout: float = PATIENCE, stdin: str = "") -> Ran:
+    async def _call(self, *arguments: str, timeout: float = PATIENCE, stdin: str = "") -> Finished:
         data, output, timed_out = stdin.encode(), bytearray(), False
         process = await self._start(*arguments)
         assert process.stdin and process.stdout
@@ -162,4 +162,4 @@ class Container:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
         await process.stdout.read()
-        return Ran(output.decode(errors="replace"), await process.wait(), timed_out)
+        return Finished(output.decode(errors="replace"), await process.wait(), timed_out)

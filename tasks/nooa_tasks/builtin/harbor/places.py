@@ -3,16 +3,10 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from nooa_tasks.builtin.harbor.folders import TaskFolder
-from nooa_tasks.services import Services
-
-
-class Ran(NamedTuple):
-    output: str
-    returncode: int
-    timed_out: bool
+from nooa_tasks.services import Finished, Services
 
 
 class Unverifiable(Exception):
@@ -22,11 +16,11 @@ class Unverifiable(Exception):
 class Place(Protocol):
     async def open(self) -> None: ...
     async def close(self) -> None: ...
-    async def run(self, command: str, timeout: float, stdin: str) -> Ran: ...
-    async def verify(self) -> Ran:
+    async def run(self, command: str, timeout: float, stdin: str) -> Finished: ...
+    async def verify(self) -> Finished:
         """Brings in the tests, which were not there while the agent worked, and runs them."""
 
-    async def read_log(self, name: str) -> Ran:
+    async def read_log(self, name: str) -> Finished:
         """Reads one of the verifier's files from the inside, where a link cannot lead to the user's files."""
 
 
@@ -44,10 +38,10 @@ class Sandbox:
     async def close(self) -> None:
         """The services remove the folder."""
 
-    async def run(self, command: str, timeout: float, stdin: str) -> Ran:
+    async def run(self, command: str, timeout: float, stdin: str) -> Finished:
         return await self._confined(["bash", "-c", command], self._work, {}, timeout, stdin=stdin)
 
-    async def verify(self) -> Ran:
+    async def verify(self) -> Finished:
         verifier = self._task.config.verifier
         tests = shutil.copytree(self._task.path / "tests", self._services.folder / "tests")
         self._logs.mkdir()
@@ -55,7 +49,7 @@ class Sandbox:
         variables = verifier.env | {"VERIFIER_LOGS": str(self._logs)}
         return await self._confined(argv, self._trial, variables, verifier.timeout_sec, read=[tests])
 
-    async def read_log(self, name: str) -> Ran:
+    async def read_log(self, name: str) -> Finished:
         return await self._confined(["cat", str(self._logs / name)], self._trial, {}, 30)
 
     async def _confined(
@@ -66,8 +60,7 @@ class Sandbox:
         timeout: float,
         stdin: str = "",
         read: Sequence[Path] = (),
-    ) -> Ran:
+    ) -> Finished:
         assigned = map("=".join, {**self._task.config.environment.env, **variables}.items())
         argv = ["env", "--", *assigned, *argv]
-        done = await self._services.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)
-        return Ran(done.stdout + done.stderr, done.returncode, done.timed_out)
+        return await self._services.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)
