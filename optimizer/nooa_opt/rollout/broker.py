@@ -14,7 +14,7 @@ from nooa import local
 from nooa.unifiedllm.endpoint import KEY_VARIABLES
 from nooa.unifiedllm.providers import DEFAULT_TIMEOUT, ProviderError, send_once
 from nooa.unifiedllm.transport import Reply, Request
-from nooa_opt.errors import BadInput
+from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.estimates import Estimate
 from nooa_opt.rollout.meter import Hold, Meter
 from nooa_opt.rollout.models import Models
@@ -58,6 +58,7 @@ class Broker(Meter):
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._attempts: dict[object, asyncio.Task[Reply | ProviderError | None]] = {}
         self._ended = asyncio.Event()  # pulses as each attempt ends
+        self._stop: str | None = None  # why the run has stopped, so that queued calls need not find out again
 
     async def complete(self, request: Any, tab: Tab) -> Reply:
         """Raises CallRefused for a bad request, LimitReached at the budget and RunStopped on an outage."""
@@ -68,7 +69,11 @@ class Broker(Meter):
             async with self._turns.setdefault(key, asyncio.Lock()):
                 if key in self._attempts:  # its caller has gone, but its reply will do for this one
                     await asyncio.wait([self._attempts[key]])
-                reply = self._replayed(key, tab) or await self._pay(self._call(request, tab, key))
+                try:
+                    reply = self._replayed(key, tab) or await self._pay(self._call(request, tab, key))
+                except RunStopped as stop:
+                    self._stop = str(stop)
+                    raise
         tab.note(request, reply)
         return reply
 
@@ -108,9 +113,7 @@ class Broker(Meter):
     async def _pay(self, call: _Call) -> Reply:
         pace, retries, failing_since = self._paces[call.request["model"]], itertools.count(), None
         while True:
-            while not (pace.has_room and (hold := self.hold(call.estimate, call.tab))):
-                await self._ended.wait()
-            pace.in_flight += 1
+            hold = await self._admit(call, pace)
             sent_at = time.monotonic()
             # A task of its own, because a call that has been sent is billed whatever becomes of its caller.
             attempt = self._attempts[call.key or hold] = asyncio.create_task(self._attempt(call, hold, pace))
@@ -125,6 +128,15 @@ class Broker(Meter):
             elif result and not self._asks_for_less(call, result):
                 call.tab.clock.answered(sent_at)
                 raise await self._blame(call, result, others_answered=pace.answered_at > sent_at) from result
+
+    async def _admit(self, call: _Call, pace: Pace) -> Hold:
+        """Waits until both the model and the budget have room for the call."""
+        while not self._stop:
+            if pace.has_room and (hold := self.hold(call.estimate, call.tab)):
+                pace.in_flight += 1
+                return hold
+            await self._ended.wait()
+        raise RunStopped(self._stop)
 
     async def _attempt(self, call: _Call, hold: Hold, pace: Pace) -> Reply | ProviderError | None:
         """Sends and meters the call. None means that its reply was cut short to save money, and is of no use."""

@@ -24,7 +24,7 @@ class Meter:
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self._journal = journal
         self.budget_usd = settings.budget
-        self.reserved_usd = 0.0  # kept back for calls whose purpose is the final test
+        self.reserved_usd = 0.0  # kept back for the final test
         default = max(1.0, settings.budget / 5)
         self._rollout_usd = default if settings.rollout_budget is None else settings.rollout_budget
         spending = journal.spending()
@@ -51,7 +51,7 @@ class Meter:
     def hold(self, estimate: Estimate, tab: Tab) -> Hold | None:
         """None if the call must wait for those in flight. Raises if it cannot be afforded however they end."""
         own = [hold for hold in self._holds if hold.tab is tab]
-        reserved = 0.0 if tab.purpose == "test" else self.reserved_usd
+        reserved = 0.0 if tab.final or tab.purpose == "test" else self.reserved_usd
         in_run = max(0.0, self.remaining_usd - reserved - sum(hold.quote.usd for hold in self._holds))
         in_rollout = max(0.0, self._left_for(tab) - sum(hold.quote.usd for hold in own))
         quote: Quote | None = estimate.preferred(in_run)

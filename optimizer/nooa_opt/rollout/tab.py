@@ -55,6 +55,7 @@ class Tab:
 
     purpose: Purpose
     scope: str
+    final: bool = False  # part of the final test whatever its purpose, as a judge may be
     cost_usd: float = 0.0  # as if nothing were replayed
     tokens: int = 0
     paid_usd: float = 0.0  # what was not replayed

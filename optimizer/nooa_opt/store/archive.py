@@ -56,9 +56,6 @@ class Archive:
         front = self._tips.get("front")
         self._front_files = set(command.ls_tree(front.tree, name_only=True).split() if front else ())
 
-    def close(self) -> None:
-        pass
-
     def add(self, candidate: Candidate) -> None:
         """Commits a candidate on its parents, unless it is there already."""
         with saving(self._path):

@@ -101,11 +101,6 @@ def start_run(
         yield ActiveRun(name, journal, Archive(ARCHIVE, name, Path(settings.agent).name))
 
 
-def create_run(settings: Settings) -> Run:
-    with start_run(settings, {}, resume=False) as run:
-        return Run(run.id, Journal(_RUNS / run.id / _JOURNAL))
-
-
 def _lock(folder: Path, patience: float) -> "BaseFileLock":
     """The system lets go of it when the process dies, so it is never stale."""
     from filelock import FileLock
@@ -150,4 +145,5 @@ def _change(part: str, before: str | None, now: str | None) -> str:
     if before == now:
         return ""
     is_digest = re.fullmatch(r"[0-9a-f]{12,}", before or "")
-    return f"the {part} has changed" + ("" if is_digest else f" from {before or 'none'} to {now or 'none'}")
+    changed = f"the {part} {'have' if part.endswith('s') else 'has'} changed"
+    return changed if is_digest else f"{changed} from {before or 'none'} to {now or 'none'}"

@@ -127,6 +127,7 @@ async def test_the_reserve_is_for_the_final_test_alone():
     broker.reserved_usd = 0.02
     await until_spent(broker, "judge")
     assert 0.027 < broker.spent_usd <= 0.03
+    await ask(broker, Tab("judge", "final", final=True))
     await until_spent(broker, "test")
     assert 0.047 < broker.spent_usd <= 0.05
 
@@ -325,14 +326,17 @@ async def test_concurrency_falls_to_what_the_provider_allows_and_recovers():
 async def test_what_would_fail_every_task_stops_the_run(serve, monkeypatch, response, cause, worked_before):
     monkeypatch.setattr(pace, "OUTAGE_SECONDS", 0)
     reply = "ok"
-    broker = broker_for(serve(lambda _: reply))
+    server, journal = serve(lambda _: reply), Journal(":memory:")
+    broker = broker_for(server, journal)
     if worked_before:
         await ask(broker)
     reply = response
     with pytest.raises(RunStopped, match=cause):
         await ask(broker, Tab("agent", "same"))
     reply = "mended"
-    assert (await ask(broker, Tab("agent", "same")))["message"]["content"] == "mended"
+    with pytest.raises(RunStopped, match=cause):
+        await ask(broker)
+    assert (await ask(broker_for(server, journal), Tab("agent", "same")))["message"]["content"] == "mended"
 
 
 async def test_a_server_that_wants_a_key_names_the_variable(serve, monkeypatch):
@@ -342,9 +346,10 @@ async def test_a_server_that_wants_a_key_names_the_variable(serve, monkeypatch):
 
 
 async def test_a_refused_setting_stops_the_seed_but_only_fails_a_rewrite(serve):
-    broker = broker_for(serve(lambda request: refusal(400, "too hot") if request.get("temperature") else "ok"))
+    server = serve(lambda request: refusal(400, "too hot") if request.get("temperature") else "ok")
     with pytest.raises(RunStopped, match="too hot"):
-        await ask(broker, temperature=9)
+        await ask(broker_for(server), temperature=9)
+    broker = broker_for(server)
     await ask(broker)
     with pytest.raises(CallRefused, match="too hot"):
         await ask(broker, temperature=9)
