@@ -7,6 +7,9 @@ from typing import Any, ClassVar, Self
 
 from nooa.agentdoc import spec
 
+# Python knows these only where the system has a table of types.
+_NEWER_TYPES = {".webp": "image/webp", ".flac": "audio/flac", ".m4a": "audio/mp4", ".ogg": "audio/ogg"}
+
 
 @spec(expand=False)
 class Media:
@@ -25,7 +28,7 @@ class Media:
         import mimetypes
 
         file = Path(path).expanduser()
-        media_type = mimetypes.guess_type(file.name)[0] or cls._default_type
+        media_type = mimetypes.guess_type(file.name)[0] or _NEWER_TYPES.get(file.suffix.lower(), cls._default_type)
         media = cls.from_bytes(file.read_bytes(), media_type=media_type)
         media._name = file.name
         return media

@@ -7,7 +7,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FunctionType, MemberDescriptorType, ModuleType
-from typing import Annotated, Any, ClassVar, Final, ForwardRef, NamedTuple, TypeVar, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Final,
+    ForwardRef,
+    NamedTuple,
+    NotRequired,
+    Required,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 from nooa.agentdoc.marks import HIDDEN, UNMARKED, Spec, function_of, hidden, member_specs, own_spec, spec
 
@@ -93,7 +105,7 @@ def spec_of(annotation: Any) -> Spec:
     origin, found = get_origin(annotation), UNMARKED
     if origin is not Annotated:
         parts = [spec_of(part) for part in get_args(annotation)]
-        if origin in (ClassVar, Final):
+        if origin in (ClassVar, Final, Required, NotRequired):
             return parts[0]
         return HIDDEN if any(part.hidden for part in parts) else UNMARKED
     for note in annotation.__metadata__:

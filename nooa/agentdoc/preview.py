@@ -178,8 +178,8 @@ class _Preview:
         return f"{header})" if self.exhausted else f"{header}, {self.axis(value.view(sys.modules['numpy'].ndarray))})"
 
     def axis(self, value: Any) -> str:
-        if not getattr(value, "ndim", 0):
-            return self.render(value[()] if hasattr(value, "ndim") else value)
+        if not _is_a(type(value), "numpy", "ndarray") or not value.ndim:
+            return self.render(value[()] if _is_a(type(value), "numpy", "ndarray") else value)
         return "[...]" if self.budget <= 0 else f"[{self.elided(value, self.axis)}]"
 
     def numpy_scalar(self, value: Any) -> str:

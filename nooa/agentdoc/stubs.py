@@ -7,7 +7,7 @@ from enum import Enum
 from functools import lru_cache
 from textwrap import indent
 from types import ModuleType, NoneType, UnionType
-from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, NotRequired, Required, Union, get_args, get_origin
 
 from nooa.agentdoc.marks import OWN_SPEC, UNMARKED, function_of, own_spec
 from nooa.agentdoc.members import (
@@ -60,7 +60,7 @@ def type_docs(*annotations: Any) -> str:
 def type_name(annotation: Any) -> str:
     """An annotation as an author would write it, without module names or metadata."""
     origin, parts = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
+    if origin in (Annotated, Required, NotRequired):
         return type_name(parts[0])
     if origin is Literal:
         return f"Literal[{', '.join(map(pformat, parts))}]"
@@ -167,7 +167,11 @@ def _field_stub(cls: type, name: str, member: Member, value: Any, show_value: bo
     text = name if annotation is MISSING else f"{name}: {type_name(annotation)}"
     if show_value and value is not MISSING:
         text += f" = {pformat(value, **_VALUE_LIMITS | member.spec.limits)}"
-    optional = "optional" if name in getattr(cls, "__optional_keys__", ()) else None
+    # Under postponed annotations, a TypedDict's own table of optional keys misses these two marks.
+    is_optional = {Required: False, NotRequired: True}.get(
+        get_origin(annotation), name in getattr(cls, "__optional_keys__", ())
+    )
+    optional = "optional" if is_optional else None
     if notes := "; ".join(filter(None, [member.spec.description, *_constraints(annotation), optional])):
         text += f"  # {' '.join(notes.split())}"
     return _Stub(text, () if member.spec.expand is False else tuple(_classes_in(annotation, cls)))

@@ -17,6 +17,7 @@ from typing import Literal
 
 _PIPE_BYTES = 1 << 20  # the most that a pipe can hold, so one read empties it
 _EXIT_POLL_SECONDS = 0.1
+_REPORT = r"""{ builtin printf '%s\0%s\0' "$?" "${PWD-}"; builtin export -p; builtin printf '\0'; }"""
 TIMED_OUT = 124
 
 
@@ -98,10 +99,8 @@ class Bash:
         (folder / "stdin").write_text(stdin, encoding="utf-8")
         out, err, status = self._writers
         place = quote(str(folder))
-        self._send(
-            f'builtin eval "$(<{place}/command)" <{place}/stdin >&{out} 2>&{err} {out}>&- {err}>&- {status}>&-\n'
-            f"""{{ builtin printf '%s\\0%s\\0' "$?" "${{PWD-}}"; builtin export -p; builtin printf '\\0'; }} >&{status}"""
-        )
+        streams = f"<{place}/stdin >&{out} 2>&{err} {out}>&- {err}>&- {status}>&-"
+        self._send(f'builtin eval "$(<{place}/command)" {streams}\n{_REPORT} >&{status}')
 
     def _send(self, script: str) -> None:
         assert self._process.stdin
