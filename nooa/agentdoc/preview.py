@@ -230,7 +230,8 @@ def _has_written_repr(cls: type) -> bool:
 
 @lru_cache(maxsize=1024)
 def _renderer(cls: type) -> Callable[[_Preview, Any], str]:
-    is_record = cls.__repr__ in (object.__repr__, SimpleNamespace.__repr__) or any(
+    plain_reprs: tuple[object, ...] = (object.__repr__, SimpleNamespace.__repr__)
+    is_record = cls.__repr__ in plain_reprs or any(
         hasattr(cls, table) for table in ("__dataclass_fields__", "__pydantic_fields__")
     )
     choices: list[tuple[bool, Callable[[_Preview, Any], str]]] = [

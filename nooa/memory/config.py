@@ -15,18 +15,18 @@ class MemoryConfig(BaseModel, frozen=True, extra="forbid"):
     owner: str | None = None
 
     embedding: str | Embed | None = "auto"
-    embedding_options: dict[str, Any] = Field({}, repr=False)
+    embedding_options: dict[str, Any] = Field(default={}, repr=False)
 
-    semantic_weight: float = Field(0.7, ge=0, le=1)
-    recency_weight: float = Field(0.5, ge=0)
-    importance_weight: float = Field(0.5, ge=0)
-    spread_weight: float = Field(0.3, ge=0)
+    semantic_weight: float = Field(default=0.7, ge=0, le=1)
+    recency_weight: float = Field(default=0.5, ge=0)
+    importance_weight: float = Field(default=0.5, ge=0)
+    spread_weight: float = Field(default=0.3, ge=0)
 
-    auto_recall: int = Field(5, ge=0)
-    auto_recall_chars: int = Field(2000, ge=100)
+    auto_recall: int = Field(default=5, ge=0)
+    auto_recall_chars: int = Field(default=2000, ge=100)
     auto_reflect: bool = True
 
-    duplicate_similarity: float = Field(0.92, gt=0)
-    merge_similarity: float = Field(0.95, gt=0)
-    link_similarity: float = Field(0.8, gt=0)
-    half_life_hours: float = Field(336, gt=0)
+    duplicate_similarity: float = Field(default=0.92, gt=0)
+    merge_similarity: float = Field(default=0.95, gt=0)
+    link_similarity: float = Field(default=0.8, gt=0)
+    half_life_hours: float = Field(default=336, gt=0)

@@ -65,7 +65,7 @@ def reflect(store: Store, index: Index, config: MemoryConfig, owner: str, limit:
 
 def _merge(store: Store, index: Index, kept: Memory, other: Memory) -> None:
     """The older record gains the other's tags, links and references. The other is archived."""
-    vector = index.vectors and index.vectors.stored(kept.number)
+    vector = index.vectors.stored(kept.number) if index.vectors else None
     store.save(combined(kept, other))
     if index.vectors and vector is not None:
         index.vectors.put(kept.number, vector)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 import weakref
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +112,7 @@ class Bash:
             return os.read(self._readers[pipe], _PIPE_BYTES) if self.close.alive else b""
         return b""
 
-    def _output(self, decoders: list[codecs.IncrementalDecoder]) -> Iterator[StreamEvent]:
+    def _output(self, decoders: Sequence[codecs.IncrementalDecoder]) -> Iterator[StreamEvent]:
         if text := decoders[0].decode(self._read(0)):
             yield StreamEvent("stdout", text)
         if text := decoders[1].decode(self._read(1)):

@@ -82,7 +82,7 @@ class TodoManager:
     def comment(self, todo_id: str, body: str) -> TodoComment | None:
         if todo := self.get(todo_id):
             todo.comments.append(TodoComment(body))
-        return todo and todo.comments[-1]
+        return todo.comments[-1] if todo else None
 
     def comments(self, todo_id: str) -> list[TodoComment]:
         todo = self.get(todo_id)
