@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -67,7 +68,7 @@ async def test_the_agent_can_neither_read_the_answers_nor_write_a_reward(attempt
             f"cat {harbor.BUNDLED}/last-page.toml",
             "mkdir -p ../logs && echo 1 > ../logs/reward.txt",
         ):
-            assert "Permission denied" in (await terminal.run(command))["output"], command
+            assert re.search("denied|Read-only", (await terminal.run(command))["output"]), command
 
     assert (await attempt("last-page", snoop)).value == 0
 

@@ -62,5 +62,5 @@ class Sandbox:
         read: Sequence[Path] = (),
     ) -> Finished:
         assigned = map("=".join, {**self._task.config.environment.env, **variables}.items())
-        argv = ["env", "--", *assigned, *argv]
+        argv = ["env", "-u", "PYTHONSAFEPATH", "--", *assigned, *argv]  # so that Python imports from the task's folder
         return await self._services.command(argv, folder=folder, read=read, timeout=timeout, stdin=stdin)

@@ -7,7 +7,7 @@ expect() {
     got=$(bash -c "$1" 2>&1 </dev/null)
     if [ "$got" != "$2" ]; then
         reward=0
-        printf 'FAILED: %s\nexpected: %s\ngot: %s\n' "$1" "$2" "${got: -400}"
+        printf 'FAILED: %s\nexpected: %s\ngot: %s\n' "$1" "$2" "$(tail -c 400 <<<"$got")"
     fi
 }
 
