@@ -11,6 +11,7 @@ from nooa_opt.operators.repair import Repair
 from nooa_opt.operators.tune import Tune
 from nooa_opt.settings import Settings
 from nooa_tasks import SuiteError
+from nooa_tasks.user_code import import_reference, running
 
 __all__ = ["Operator", "Situation", "choose_operators"]
 
@@ -29,8 +30,6 @@ def choose_operators(settings: Settings) -> list[Operator]:
 def _load(name: str, built_in: list[str]) -> Operator:
     if ":" not in name:
         raise BadInput(f"--operator {name}: choose from {', '.join(built_in)}, or give your own as module:object.")
-    from nooa_tasks.user_code import import_reference, running
-
     try:
         _, found = import_reference(name)
         with running(name):

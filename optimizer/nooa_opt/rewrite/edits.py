@@ -54,7 +54,7 @@ class _Editor:
             elif isinstance(part.tree, ast.Delete) and name not in old:
                 for target in part.tree.targets:
                     block = self.without(block, ast.unparse(target).removeprefix("self."), prefix)
-            elif (result := self.replacement(old.get(name), part, prefix + name)) is None:
+            elif (result := self.replacement(block.get(name), part, prefix + name)) is None:
                 continue
             elif name in block:
                 block[name] = result

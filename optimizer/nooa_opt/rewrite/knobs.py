@@ -25,6 +25,7 @@ _CALLS: dict[str, tuple[Surface, set[str]]] = {
     "CaptureConfig": ("context", {"max_stdout", "max_error"}),
     "TokenBudgetConfig": ("context", {"max_tokens", "preserve_recent"}),
 }
+_DATA = {"str", "int", "float", "bool", "list", "dict", "tuple", "set", "Literal", "Optional", "Annotated", "Field"}
 _DEFAULT_TURNS, _TURNS = 50, (2, 3, 5, 8, 12, 20, 50)
 _DEFAULT_OUTPUT, _OUTPUTS = 50_000, (1000, 3000, 10_000, 50_000)
 
@@ -111,13 +112,20 @@ def _of_method(source: str, symbol: read.Symbol, models: Sequence[str]) -> Itera
     configs = [*given.args, *(keyword.value for keyword in given.keywords)]
     inline = all(isinstance(config, ast.Call) for config in configs)
     # Predict would ignore conditions, and code before the dots.
-    if inline and settings <= _STRATEGY_LIMITS and len(read.code_of(node)) == 1:
+    if inline and settings <= _STRATEGY_LIMITS and len(read.code_of(node)) == 1 and _is_data(source, node.returns):
         yield Knob(name, "strategy", "strategy", read.called(given), ("PredictStrategy", "CodeActStrategy"))
     if read.called(given) == "CodeActStrategy":
         if inline and "max_iterations" not in settings:
             yield Knob(name, "CodeActConfig.max_iterations", "strategy", _DEFAULT_TURNS, _TURNS, "default")
         if "TruncationConfig" not in source:
             yield Knob(name, "CaptureConfig.max_stdout", "context", _DEFAULT_OUTPUT, _OUTPUTS, "default")
+
+
+def _is_data(source: str, annotation: ast.expr | None) -> bool:
+    """Whether a result of this type can come as JSON, unlike a function or a DataFrame."""
+    if annotation is None or ast.unparse(annotation) == "None":
+        return False
+    return all(name in _DATA or name in read.outline(source) for name in read.names_in(annotation))
 
 
 def _plain(name: str) -> ast.Call:

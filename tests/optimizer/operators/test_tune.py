@@ -85,6 +85,7 @@ def test_a_mark_that_cannot_be_read_is_bad_input(source):
         (Story(SAMPLED), True),
         (Story(SAMPLED, freeze=("route",)), False),
         (Story(CODEACT), True),
+        (Story(CODEACT.replace("-> Team", "-> Callable")), False),
         (Story(marked("1..5")), True),
     ],
 )

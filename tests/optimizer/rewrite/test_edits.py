@@ -225,3 +225,9 @@ def test_a_method_that_two_classes_have_needs_its_class_line():
 def test_a_comment_that_the_reply_moved_is_not_doubled():
     edit = ("        text =", "        message = message[:99]\n        text =")
     assert applied(edited(edit)) == edited(edit)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_deletion_and_an_edit_of_the_same_class_both_apply(order):
+    result = applied("".join(["del Triage.clean\n", CLASS + ROUTE][::order]))
+    assert [(change.symbol, change.kind) for change in changes(REWORDED, result)] == [("Triage.clean", "removed")]
