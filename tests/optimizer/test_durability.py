@@ -109,7 +109,7 @@ class Job:
             for candidate in journal.events(Candidate):
                 shown = ["git", "-C", ARCHIVE, "show", f"{outcome['run']}/{candidate.id}:agent.py"]
                 assert subprocess.check_output(shown, text=True) == candidate.source
-        assert outcome["best"]["score"] > outcome["seed"]["score"]
+        assert outcome["tests"][0]["gain"] > 0
 
     def repeated_calls(self):
         asked = [json.dumps(request["messages"]) for request in self.server.requests if request["model"] == "task"]
@@ -177,6 +177,26 @@ def test_two_runs_share_a_folder_and_each_keeps_to_its_budget(serve):
     assert sorted(outcome["run"] for outcome in outcomes) == ["r1", "r2"]
     assert all(outcome["spent_usd"] <= 0.05 for outcome in outcomes)
     assert sum(outcome["spent_usd"] for outcome in outcomes) == pytest.approx(job.server.billed())
+
+
+def test_an_agent_with_its_own_endpoint_needs_no_model_and_recovers_from_an_overflow(job, nooa_opt, monkeypatch):
+    monkeypatch.setenv("OWN_API_KEY", "dummy-own")
+    Path("agent.py").write_text(f"""
+import os
+from nooa.unifiedllm import ProviderError, get_llm_client
+llm = get_llm_client("openai/task", api_base="{job.server.url}", api_key=os.environ["OWN_API_KEY"])
+{AGENT.replace("(Agent)", "(Agent, llm=llm)")}
+    async def run(self, parcel: str) -> str:
+        try:
+            return await self.sort(parcel)
+        except ProviderError as error:
+            return f"bin-{{parcel[-1]}}" if error.kind == "context_overflow" else "wrong kind"
+""")
+    job.on_request = lambda: Raw(400, {"error": {"code": "context_length_exceeded"}})
+    done = nooa_opt(
+        "eval", "agent.py", "--suite", "parcels.jsonl", "--limit", 2, "--price", "openai/task=1,4", "--json"
+    )
+    assert json.loads(done.stdout)["score"] == 1
 
 
 @pytest.mark.slow

@@ -47,4 +47,4 @@ class Pace:
 
 
 def stopped(cause: str, error: ProviderError) -> RunStopped:
-    return RunStopped(f"{cause}: {error}\nThis was not scored. Once it is mended, `evolve --resume` goes on.")
+    return RunStopped(f"{cause}: {error}\nThis was not scored against the agent.")

@@ -40,8 +40,8 @@ class _Function(TypedDict):
 class _Message(TypedDict, total=False):
     role: Required[Literal["system", "developer", "user", "assistant", "tool"]]
     content: str | list[_Part] | None
-    name: str
-    tool_call_id: str
+    name: str | None
+    tool_call_id: str | None
     tool_calls: list[_Function] | None
     reasoning_content: str | None
     thinking_blocks: list[dict[str, Any]] | None

@@ -15,9 +15,7 @@ def saving(place: Path | str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
-        raise RunStopped(
-            f"Cannot write to {place}: {error}. Make sure that the disk has room, then go on with --resume."
-        ) from error
+        raise RunStopped(f"Cannot write to {place}: {error}. Make sure that the disk has room.") from error
 
 
 def replace(path: Path, data: bytes, draft: Path) -> None:

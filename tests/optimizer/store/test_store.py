@@ -5,6 +5,7 @@ import resource
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -183,6 +184,20 @@ def test_newer_and_damaged_journals_are_refused_untouched():
         path.write_text("not a database" * 100)
 
 
+def test_a_store_of_format_1_still_opens():
+    """The sample is a real run of the agent in test_durability.py on its scripted model."""
+    with tarfile.open(Path(__file__).with_name("sample-v1.tar.xz")) as sample:
+        sample.extractall(filter="data")
+    run = open_run()
+    journal, outcome = run.journal, run.journal.outcome()
+    assert (run.settings.suite, outcome.verdict) == ("parcels.jsonl", "improved")
+    assert sum(row[3] for row in journal.spending()) == pytest.approx(outcome.spent_usd)
+    assert len([journal.trace(rollout).exchanges[0] for rollout in journal.rollouts()]) == outcome.rollouts
+    assert outcome.best.id in [x.candidate for x in journal.events(Decision, Rejection) if isinstance(x, Decision)]
+    assert git("show", f"r1/{outcome.best.id}:agent.py") == journal.candidate(outcome.best.id).source
+    git("fsck", "--strict")
+
+
 def test_the_store_ignores_itself_and_leaves_the_users_repository_alone(monkeypatch):
     subprocess.run(["git", "init", "-q"], check=True)
     config = Path(".git/config").read_text()
@@ -221,7 +236,7 @@ def test_a_disk_that_takes_no_more_stops_the_run_and_spoils_nothing():
     with new_run() as run:
         for save in (run.journal.record, run.archive.add):
             save(FAMILY[0])
-            with files_limited_to(200_000), pytest.raises(RunStopped, match="--resume"):
+            with files_limited_to(200_000), pytest.raises(RunStopped, match="disk has room"):
                 save(large)
     git("fsck", "--strict")
     with start_run(SETTINGS, IDENTITY, resume=True) as run:
