@@ -40,6 +40,18 @@ def _client(llm: Any, owner: str) -> UnifiedLLM:
     return client
 
 
+def _implement_methods(cls: type) -> None:
+    plan = Plan(CodeActStrategy())
+    class_names = {name: member for name, member in vars(cls).items() if isinstance(member, type)} | {cls.__name__: cls}
+    for name, member in list(vars(cls).items()):
+        if not inspect.isfunction(member) or (name.startswith("__") and name != "__call__"):
+            continue
+        if not hasattr(member, "__dispatched__"):
+            type.__setattr__(cls, name, member := implement(member, plan))
+        if method := getattr(member, "__method__", None):
+            method.local_names |= class_names
+
+
 class _AgentType(ABCMeta):
     def __setattr__(cls, name: str, value: object) -> None:
         _refuse_function(cls.__name__, name, value)
@@ -82,11 +94,7 @@ class Agent(metaclass=_AgentType):
         if event_query is not None:
             cls._class_event_query = event_query
         cls._class_execution = execution or Agent._class_execution
-        plan = Plan(CodeActStrategy())
-        for name, member in list(vars(cls).items()):
-            special = name.startswith("__") and name != "__call__"
-            if inspect.isfunction(member) and not special and not hasattr(member, "__dispatched__"):
-                type.__setattr__(cls, name, implement(member, plan))
+        _implement_methods(cls)
 
     def __init__(
         self,

@@ -74,6 +74,7 @@ def model_driven(method: Method, plan: Plan) -> Function:
         return _run_to_completion(call(*args, **kwargs))
 
     wrapper = _like(method.function, call if inspect.iscoroutinefunction(method.function) else blocking)
+    wrapper.__method__ = method  # type: ignore[attr-defined]
     return wrapper
 
 

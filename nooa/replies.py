@@ -12,7 +12,10 @@ from nooa.events import LLMOutput
 from nooa.text import without_thoughts
 from nooa.unifiedllm import LLMResponse, ToolCall
 
-CUT_OFF = "The reply was cut off at the token limit. Write a shorter one."
+CUT_OFF = {
+    "length": "The reply was cut off at the token limit. Write a shorter one.",
+    "content_filter": "The reply was cut off by the provider's content filter.",
+}
 # A closing fence is as far in as its opening one, so that a fence inside an indented docstring does not end the code.
 _CODE = re.compile(
     r"^(?P<indent>[ \t]*)[^\n`]*?(?P<fence>`{3,})(?P<language>\w*)[ \t]*\r?\n"
@@ -63,8 +66,8 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
 
 def actions_in(response: LLMResponse, fenced: bool, methods: frozenset[str] = frozenset()) -> list[Action]:
     """In order. A call of a tool that is named like one of `methods` becomes a cell that calls that method."""
-    if response.finish_reason == "length":
-        return [Mistake(CUT_OFF)]
+    if response.finish_reason in CUT_OFF:
+        return [Mistake(CUT_OFF[response.finish_reason])]
     if response.finish_reason == "tool_calls" and response.tool_calls:
         return [_action(call, methods) for call in response.tool_calls]
     text = text_of(response)

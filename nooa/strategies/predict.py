@@ -89,8 +89,8 @@ def _output_model(result_type: ResultType) -> type[pydantic.BaseModel]:
 def _answer_in(response: LLMResponse, wrapped: bool) -> Any:
     """What is inside the wrapper. A reply without one is passed on as text, to be read as the type allows."""
     text = text_of(response)
-    if response.finish_reason == "length" and not text.endswith("}"):
-        raise ValidationError(CUT_OFF)
+    if response.finish_reason in CUT_OFF and not text.endswith("}"):
+        raise ValidationError(CUT_OFF[response.finish_reason])
     if not text:
         raise ValidationError("The reply was empty.")
     for candidate in (text, unfenced(text)) if wrapped else ():

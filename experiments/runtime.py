@@ -1,0 +1,90 @@
+"""Measures the runtime's overhead beside NVIDIA's, and writes reports/runtime.md.
+
+    python experiments/runtime.py PATH/TO/runtime_probe.py PEER_PYTHON
+
+PEER_PYTHON is the interpreter of an environment that holds nooa==0.0.10.
+"""
+
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+REPORT = Path(__file__).parent.parent / "reports" / "runtime.md"
+FIGURES = {
+    "define_agent_cpu_ms": ("Import and define an agent, CPU ms", 0.10),
+    "first_answer_cpu_ms": ("First answer, CPU ms", 0.95),
+    "predict_cpu_ms": ("Predict call, CPU ms", 0.50),
+    "codeact_3_turns_cpu_ms": ("CodeAct, 3 turns, CPU ms", 0.40),
+    "codeact_40_turns_cpu_ms": ("CodeAct, 40 turns, CPU ms", 0.25),
+    "million_items_cpu_ms": ("CodeAct over a million items, CPU ms", 0.50),
+    "predict_prompt_chars": ("Prompt characters, Predict", 0.50),
+    "codeact_3_turns_prompt_chars": ("Prompt characters, 3 turns", 0.50),
+    "codeact_40_turns_prompt_chars": ("Prompt characters, 40 turns", 0.50),
+    "peak_rss_mb": ("Peak memory, MB", None),
+}
+# The probe gives `openai/x` an api_base, which this runtime serves without litellm.
+# This launcher closes that path.
+THROUGH_LITELLM = """#!/bin/sh
+exec {python} -c '
+import runpy, sys
+import nooa.unifiedllm.endpoint as endpoint
+endpoint.serves = lambda request: False
+runpy.run_path(sys.argv.pop(1), run_name="__main__")' "$@"
+"""
+PAGE = """\
+# The runtime's overhead
+
+The model is **scripted**: it answers at once, over loopback HTTP, so these are the costs of the runtimes alone.
+Both run the same agent file in the same run, and every result is checked. Ratios are ours over NVIDIA's `nooa` 0.0.10.
+
+| Figure | NVIDIA's | Ours | Ratio | Target | Met | Ours through litellm | Ratio |
+|---|--:|--:|--:|--:|---|--:|--:|
+{rows}
+
+"Ours" is what the probe measures as it stands. It names an OpenAI-compatible model with an `api_base`, and such a
+request is posted directly, with no litellm. Other models go through litellm, so the last two columns repeat the probe
+with the direct path closed. That run imports `nooa` before the clock starts, so its start-up figures have the import
+time of the "Ours" column added.
+
+Made by `python experiments/runtime.py runtime_probe.py PEER_PYTHON`, on {cores} cores ({machine}), Python {python}.
+"""
+
+
+def measure(probe: str, peer: str) -> list[dict[str, float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        launcher = Path(folder, "through-litellm")
+        launcher.write_text(THROUGH_LITELLM.format(python=shlex.quote(sys.executable)))
+        launcher.chmod(0o700)
+        lines = subprocess.check_output([sys.executable, probe, peer, sys.executable, launcher], text=True)
+    theirs, ours, indirect = map(json.loads, lines.splitlines())
+    indirect["first_answer_cpu_ms"] += ours["define_agent_cpu_ms"] - indirect["define_agent_cpu_ms"]
+    indirect["define_agent_cpu_ms"] = ours["define_agent_cpu_ms"]
+    return [theirs, ours, indirect]
+
+
+def row(name: str, theirs: float, ours: float, indirect: float) -> str:
+    title, target = FIGURES[name]
+    goal = f"{target:.2f} | {'yes' if ours / theirs <= target else '**no**'}" if target else " | "
+    shown = [f"{value:,.0f}" if value >= 100 else f"{value:.1f}" for value in (theirs, ours, indirect)]
+    return (
+        f"| {title} | {shown[0]} | {shown[1]} | {ours / theirs:.3f} | {goal} | {shown[2]} | {indirect / theirs:.3f} |"
+    )
+
+
+def main(probe: str, peer: str) -> None:
+    runs = measure(probe, peer)
+    rows = "\n".join(row(name, *(run[name] for run in runs)) for name in FIGURES)
+    page = PAGE.format(rows=rows, cores=os.cpu_count(), machine=platform.machine(), python=platform.python_version())
+    REPORT.write_text(page)
+    print(page)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        raise SystemExit(__doc__)
+    main(*sys.argv[1:])

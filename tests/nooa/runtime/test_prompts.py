@@ -1,0 +1,310 @@
+import json
+from typing import Annotated
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nooa import Agent, Context, DynamicContext, EventQuery, PredictStrategy, hidden, spec, strategy
+from nooa.agents import MethodSummarizer, TokenBudgetSummarizer
+from nooa.config import MethodSummarizerConfig, TokenBudgetConfig, TruncationConfig
+from nooa.context_blocks import ScopedContext
+from nooa.events import Message
+from nooa.templates import expand
+from nooa.unifiedllm import FakeLLMClient, ProviderError
+from tests.support.model_server import Raw, cell, prompt_of, value
+from tests.support.replies import OVERFLOW, assert_well_formed, last_output, result
+
+
+class Clerk(Agent):
+    """You work at {self.shop}."""
+
+    shop: str = "Acme"
+    pin: Annotated[int, hidden] = 4321
+
+    @strategy(PredictStrategy())
+    async def route(self, message: str, urgent: bool = False) -> str:
+        """Choose a team.
+
+        >>> await self.route('Où est {{ça}}?')
+        'shipping'
+        >>> await self.route(urgent=True, message='Refund')
+        'billing'
+        """
+        ...
+
+    @strategy(PredictStrategy())
+    async def note(self, text: str) -> int:
+        """Note it."""
+        ...
+
+    async def work(self, size: int = 1) -> int:
+        """Do the work.
+
+        >>> await self.work(2)
+        4
+        """
+        ...
+
+    async def both(self):
+        return [await self.note("first"), await self.note("second")]
+
+
+def contents(request):
+    return [message["content"] for message in request["messages"]]
+
+
+async def five():
+    return 5
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{n} {n:03} {s!r} {len(s)} {s[0:1]} {n:{n}}", "2 002 'ab' 2 a  2"),
+        ("{five()} {{n}}", "5 {n}"),
+        ("a { b {n} } c }", "a { b {n} } c }"),
+        ("open { then {n}", "open { then 2"),
+        ('{"a":1} {"a": {"b": n}} {1, 2} {}', '{"a":1} {"a": {"b": n}} {1, 2} {}'),
+        ("{missing} {nothing} {n.bad} {id} {json}", "{missing} {nothing} {n.bad} {id} {json}"),
+        ("{braces}", "{n}"),
+        ("{[n * i for i in range(2)]}", "[0, 2]"),
+        ("{object()}", "<object object>"),
+    ],
+)
+async def test_templates_expand_and_leave_the_rest_as_text(template, expected):
+    assert await expand(template, {"n": 2, "s": "ab", "five": five, "nothing": None, "braces": "{n}"}) == expected
+
+
+@given(st.text('{}:!a"[] \n\0'))
+async def test_any_template_expands_and_escaped_text_comes_back_whole(text):
+    assert len(await expand(text, {})) <= len(text)
+    assert await expand(text.replace("{", "{{").replace("}", "}}"), {"a": 1}) == text
+
+
+async def test_the_nearest_class_docstring_is_the_system_prompt(model):
+    class Silent(Clerk):
+        shop = "Bolt"
+
+    class Own(Clerk):
+        """Be brief."""
+
+    llm = model(value(1), value(1))
+    await Silent(llm=llm).note("a")
+    await Own(llm=llm).note("a")
+    assert [contents(request)[0] for request in llm.requests] == ["You work at Bolt.", "Be brief."]
+
+
+async def test_examples_are_turns_in_the_real_calls_format_and_belong_to_that_call_only(model):
+    llm = model(value("account"), value(1))
+    agent = Clerk(llm=llm, context={"state": None})
+    await agent.route("Locked out")
+    await agent.note("x")
+    assert contents(llm.requests[0])[1:] == [
+        "Choose a team.\n\nmessage = 'Où est {ça}?'\nurgent = False",
+        value("shipping"),
+        "message = 'Refund'\nurgent = True",
+        value("billing"),
+        "message = 'Locked out'\nurgent = False",
+    ]
+    assert contents(llm.requests[1])[1:3] == [
+        "Choose a team.\n\nmessage = 'Locked out'\nurgent = False",
+        value("account"),
+    ]
+    assert "Refund" not in prompt_of(llm.requests[1])
+
+
+async def test_codeact_lists_its_examples_once(model):
+    llm = model(result(1), value(1))
+    agent = Clerk(llm=llm)
+    await agent.work()
+    await agent.note("x")
+    assert "Examples:\nsize=2 -> 4" in prompt_of(llm.requests[0])
+    assert ">>>" not in prompt_of(llm.requests[0])
+    assert "Examples" not in prompt_of(llm.requests[1])
+
+
+async def test_requests_are_the_same_in_every_run_and_predict_knows_no_other_method(model):
+    class Edited(Clerk):
+        @strategy(PredictStrategy())
+        async def route(self, message: str) -> int:
+            """Quite different."""
+            ...
+
+    runs = []
+    for cls in (Clerk, Clerk, Edited):
+        llm = model(
+            value(1), cell("print(self, self.events.query(), self.work, input)"), cell("self.events.query()"), result(1)
+        )
+        agent = cls(llm=llm)
+        agent.thing = object()
+        await agent.note("x")
+        await agent.work()
+        runs.append([json.dumps(request) for request in llm.requests])
+    assert runs[0] == runs[1]
+    assert runs[0][0] == runs[2][0]
+
+
+async def test_each_turn_keeps_the_last_ones_prefix_and_shows_the_state_afresh(model):
+    codes = ["self.shop_count = 1", "self.context['plan'] = 'go'", "1 / 0", "return_result('x')", "self.shop_count = 2"]
+    llm = model(*map(cell, codes), "hm", result(1))
+    await Clerk(llm=llm).work()
+    for before, after in zip(llm.requests, llm.requests[1:], strict=False):
+        prefix = before["messages"][:-1]
+        assert json.dumps(after["messages"][: len(prefix)]) == json.dumps(prefix)
+        assert after["tools"] == before["tools"]
+    assert (
+        contents(llm.requests[-1])[-1]
+        == "<state>\nself.shop = 'Acme'\nself.shop_count = 2\n</state>\n\n<plan>\ngo\n</plan>"
+    )
+    assert "4321" not in str(llm.requests)
+
+
+async def test_parameters_can_be_hidden_described_and_cut(model):
+    class A(Agent):
+        @strategy(PredictStrategy())
+        async def rate(
+            self, key: Annotated[str, hidden], text: Annotated[str, "a review", spec(max_string=4)]
+        ) -> int: ...
+
+    llm = model(value(1))
+    await A(llm=llm).rate("sesame", "abcdefgh")
+    assert "sesame" not in str(llm.requests)
+    assert all(text in prompt_of(llm.requests[0]) for text in ("text: a review", "str(len=8"))
+
+
+async def test_predict_sends_arguments_whole_or_not_at_all(model):
+    llm = model(value(1))
+    await Clerk(llm=llm).note("x" * 100_000)
+    assert "x" * 100_000 in prompt_of(llm.requests[0])
+    with pytest.raises(ValueError, match="max_param_chars"):
+        await Clerk(llm=llm).note("x" * 200_001)
+
+
+async def test_blocks_go_first_or_last_and_expressions_are_evaluated_for_each_request(model):
+    llm = model(cell("self.shop = 'Bolt'"), result(1))
+    agent = Clerk(llm=llm, context={"rules": Context("No refunds.", prefix=True), "broken": DynamicContext("1 / 0")})
+    agent.context.set("where", expr="self.shop.upper()")
+    with pytest.raises(RuntimeError, match="no value until"):
+        agent.context["where"]
+    await agent.work()
+    assert "<rules>\nNo refunds.\n</rules>" in contents(llm.requests[0])[0]
+    assert all(text in contents(llm.requests[0])[-1] for text in ("ACME", "ZeroDivisionError"))
+    assert "BOLT" in contents(llm.requests[1])[-1]
+    assert agent.context["where"] == "BOLT"
+
+
+def test_blocks_act_as_a_mapping():
+    context = Clerk(llm=FakeLLMClient(), context={"a": 0, "b": [1], "c": Context(expr="1")}).context
+    context["b"] = None
+    assert (list(context), len(context), "b" in context, context.get("b", 7)) == (["a", "c"], 2, False, 7)
+    assert (context.pop("a"), context.pop("a", None), context.pop("c"), len(context)) == (0, None, None, 0)
+    with pytest.raises(SyntaxError):
+        Context(expr="1 +")
+    with pytest.raises(TypeError):
+        Context("a", expr="b")
+
+
+async def test_the_largest_block_is_evicted_whole(model):
+    llm = model(value(1))
+    blocks = {"huge": "z" * 500, "small": "keep me"}
+    agent = Clerk(llm=llm, context=blocks, truncation=TruncationConfig(max_context_tokens=50))
+    await agent.note("a")
+    assert "keep me" in prompt_of(llm.requests[0])
+    assert "zz" not in prompt_of(llm.requests[0])
+    assert agent.context_stats.context_blocks_dropped == 1
+
+
+async def test_scopes_layer_blocks_and_queries_and_carry_into_nested_calls(model):
+    class Scoped(Clerk, context={"tone": "class"}, event_query=EventQuery.by_type("Message")):
+        @strategy(context=ScopedContext({"tone": "decorator"}, EventQuery.current_call()))
+        async def outer(self):
+            await self.note("nested")
+            await Clerk().note("child")
+            with ScopedContext({"tone": "with"}, EventQuery()):
+                await self.note("within")
+
+    llm = model(lambda request: value(1))
+    agent = Scoped(llm=llm)
+    agent.event_manager.add(Message("hello"))
+    await agent.outer()
+    await agent.note("after")
+    nested, child, within, after = map(prompt_of, llm.requests)
+    assert ("\ndecorator\n" in nested, "hello" in nested) == (True, False)
+    assert "<tone>" not in child
+    assert all(text in within for text in ("\nwith\n", "hello", "'nested'"))
+    assert ("\nclass\n" in after, "hello" in after, "'within'" in after, "'after'" in after) == (
+        True,
+        True,
+        False,
+        True,
+    )
+
+
+@pytest.mark.parametrize("count", range(5))
+async def test_no_query_breaks_a_request_or_loses_the_task(model, count):
+    llm = model(cell("1"), cell("2"), result(1))
+    await Clerk(llm=llm, event_query=EventQuery.last_n(count)).work()
+    for request in llm.requests:
+        assert_well_formed(request)
+        assert "Do the work." in prompt_of(request)
+
+
+async def test_the_model_can_query_and_collapse_its_history(model):
+    llm = model(
+        cell("print('needle' * 3)"),
+        cell("self.events.collapse('2', '4', 'I looked.')"),
+        cell("[event.tag for event in self.events.query(type='PythonOutput', query='NEEDLEneedle')]"),
+        result(1),
+    )
+    agent, tags = Clerk(llm=llm), []
+    spec(agent, "events", hidden=False)
+    agent.event_manager.on("PythonOutput", lambda event: tags.append(event.tag))
+    await agent.work()
+    assert "def collapse" in contents(llm.requests[0])[0]
+    assert "needle" not in prompt_of(llm.requests[2])
+    assert "I looked." in prompt_of(llm.requests[2])
+    assert last_output(llm.requests[3]) == "Out[3]: ['4']"
+    assert agent.events.keys()[:3] == ["1", "2..4", "5"]
+    assert tags == ["4", "7", "10"]
+    with pytest.raises(ValueError, match="Nothing can be collapsed"):
+        agent.events.collapse("5", "1")
+
+
+async def test_an_overflow_archives_the_oldest_events_and_goes_on(model):
+    turns = iter([*(cell(f"print('{n}' * 900)") for n in range(8)), result(1)])
+    llm = model(lambda request: OVERFLOW if len(prompt_of(request)) > 5000 else next(turns))
+    agent = Clerk(llm=llm)
+    assert await agent.work() == 1
+    assert all(text in prompt_of(llm.requests[-1]) for text in ("Do the work.", "archived", "7" * 900))
+    assert agent.events.query(query="0" * 900)
+    for request in llm.requests:
+        assert_well_formed(request)
+
+
+async def test_an_overflow_with_nothing_to_archive_is_raised(model):
+    agent = Clerk(llm=model(lambda request: OVERFLOW))
+    agent.event_manager.add(Message("old"))
+    with pytest.raises(ProviderError, match="context length"):
+        await agent.note("a")
+    assert len(agent.llm.requests) == 2
+
+
+async def test_history_over_budget_is_summarized(model):
+    llm, summarizer = model(*(cell(f"print('{n}' * 300)") for n in range(3)), result(1)), model(lambda r: "Printed.")
+    agent = Clerk(llm=llm)
+    TokenBudgetSummarizer.install(agent, config=TokenBudgetConfig(max_tokens=200, preserve_recent=1), llm=summarizer)
+    await agent.work()
+    assert "0" * 300 in prompt_of(summarizer.requests[0])
+    assert "0" * 300 not in prompt_of(llm.requests[-1])
+    assert all(text in prompt_of(llm.requests[-1]) for text in ("Do the work.", "Printed.", "2" * 300))
+    assert_well_formed(llm.requests[-1])
+
+
+async def test_finished_calls_are_summarized_and_a_failed_summary_loses_nothing(model):
+    llm = model(value(1), "Noted one.", value(2), Raw(500))
+    agent = Clerk(llm=llm)
+    MethodSummarizer.install(agent, config=MethodSummarizerConfig(min_events=2))
+    assert await agent.both() == [1, 2]
+    assert ("Noted one." in prompt_of(llm.requests[2]), "'first'" in prompt_of(llm.requests[2])) == (True, False)
+    assert agent.events.keys() == ["1..2", "3", "4"]

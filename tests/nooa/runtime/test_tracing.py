@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import BaseModel
+
+from nooa import Agent, hidden, no_trace
+from nooa.frames import current_call_id
+from nooa.tracing import disable_tracing, enable_tracing
+from nooa.unifiedllm import FakeLLMClient
+from tests.support.model_server import cell
+from tests.support.replies import result
+
+KEY = "sk-abcdefghijklmnop1234"
+
+
+class Total(BaseModel):
+    amount: int
+
+
+class Till(Agent):
+    async def checkout(self, prices: list[int], tip: int = 0) -> Total:
+        self.call_id = current_call_id()
+        prices.append(tip)
+        return Total(amount=await self.add(prices))
+
+    async def add(self, prices: list[int]) -> int: ...
+
+    def echo(self, given, pin: Annotated[str, hidden] = "4321"):
+        if given == "fail":
+            raise ValueError(f"bad {KEY}")
+        return given
+
+    @no_trace
+    async def private(self, text: str) -> int: ...
+
+
+@pytest.fixture
+def records():
+    enable_tracing("logs/traces.jsonl")
+    yield lambda: [json.loads(line) for line in Path("logs/traces.jsonl").read_text().splitlines()]
+    disable_tracing()
+
+
+async def test_nothing_is_written_until_tracing_is_turned_on(model, tmp_path):
+    await Till(llm=model(result(1))).checkout([1])
+    assert not list(tmp_path.iterdir())
+
+
+async def test_an_outermost_call_is_one_record_with_its_steps_inside(model, records):
+    agent = Till(llm=model(cell("return_result(sum(prices))")))
+    await agent.checkout([1, 2])
+    (record,) = records()
+    assert (record["class"], record["method"], record["id"]) == ("Till", "checkout", agent.call_id)
+    assert (record["arguments"], record["result"]) == ({"prices": [1, 2], "tip": 0}, {"amount": 3})
+    request, code, method = record["spans"]
+    assert [span["kind"] for span in record["spans"]] == ["model", "cell", "method"]
+    assert (request["parent"], code["parent"], method["parent"]) == (method["id"], method["id"], record["id"])
+    assert request["attributes"]["usage"]["total_tokens"] > 0
+
+
+def test_secrets_and_hidden_arguments_are_kept_out(records):
+    agent = Till(llm=FakeLLMClient())
+    agent.echo({"note": f"line\n{KEY}", "password": "hunter2hunter2", "other": "dummy-key-for-tests", "n": "fine"})
+    with pytest.raises(ValueError, match="bad"):
+        agent.echo("fail")
+    assert not any(secret in str(records()) for secret in (KEY, "hunter2", "dummy-key", "'4321'"))
+    assert records()[0]["result"]["n"] == "fine"
+    assert records()[1]["error"] == "ValueError: bad [redacted]"
+
+
+@pytest.mark.parametrize("given", [object(), float("nan"), b"\xff", "x" * 2_000_000], ids=type)
+def test_what_has_no_json_form_is_previewed(records, given):
+    Till(llm=FakeLLMClient()).echo(given)
+    assert records()[0]["previewed"] == ["given", "result"]
+    assert len(str(records())) < 10_000
+
+
+def test_tracing_consumes_no_iterator(records):
+    assert list(Till(llm=FakeLLMClient()).echo({"rows": iter([1, 2])})["rows"]) == [1, 2]
+
+
+async def test_no_trace_covers_all_that_happens_inside(model, records):
+    await Till(llm=model(cell("return await self.add([1])"), result(1))).private("x")
+    assert records() == []
+
+
+async def test_spans_reach_an_opentelemetry_exporter(model, tmp_path):
+    exporter = InMemorySpanExporter()
+    enable_tracing(exporters=[exporter])
+    await Till(llm=model(cell(f"print('{KEY}')\nreturn 3"))).checkout([3])
+    disable_tracing()
+    spans = {span.name: span for span in exporter.get_finished_spans()}
+    assert spans["In[1]"].parent.span_id == spans["Till.add"].context.span_id
+    assert spans["Till.checkout"].attributes["nooa.result"] == '{"amount": 3}'
+    assert KEY not in str([dict(span.attributes) for span in spans.values()])
+    assert not list(tmp_path.iterdir())
