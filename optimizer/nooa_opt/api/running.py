@@ -145,10 +145,7 @@ async def _evaluate(settings: Settings, split: Split, limit: int | None, progres
     from nooa_opt.search import evaluate as search
 
     with _shown(progress, settings) as view, suite_errors():
-        rollouts = await search.evaluate(settings, view, split=split, limit=limit)
-    if not rollouts:
-        raise BadInput(f"The {split} split has no task. Use another --split, or change --holdout.")
-    return Evaluation(rollouts)
+        return Evaluation(await search.evaluate(settings, view, split=split, limit=limit))
 
 
 def _shown(progress: Progress | None, settings: Settings) -> AbstractContextManager[Progress]:

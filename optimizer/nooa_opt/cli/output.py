@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import Any
 
 
@@ -26,6 +27,11 @@ def show_exactly(content: str) -> None:
 
     sys.stdout.buffer.write((printable(content) if sys.stdout.isatty() else content).encode())
     sys.stdout.buffer.flush()
+
+
+def stdout_kept_clear() -> AbstractContextManager[object]:
+    """Users' scorers run in this process and may print, which must not get into a command's result."""
+    return redirect_stdout(sys.stderr)
 
 
 def complain(message: str) -> None:

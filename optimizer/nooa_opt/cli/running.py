@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from nooa_opt.cli.options import Json, RunName, with_settings
-from nooa_opt.cli.output import complain, show, show_json
+from nooa_opt.cli.output import complain, show, show_json, stdout_kept_clear
 
 SCORING = ("agent", "Suite", "Models", "Limits", "Sandbox")
 Split = Literal["all", "search", "test"]
@@ -25,7 +25,8 @@ def evolve(
     from nooa_opt.report import terminal
 
     try:
-        result = api.evolve(resume=resume, output=output, **options)
+        with stdout_kept_clear():
+            result = api.evolve(resume=resume, output=output, **options)
     except KeyboardInterrupt as interrupt:
         complain(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
         raise
@@ -47,7 +48,8 @@ def evaluate(
     from nooa_opt import api
     from nooa_opt.report import details
 
-    evaluation = api.evaluate(split=split, limit=limit, **options)
+    with stdout_kept_clear():
+        evaluation = api.evaluate(split=split, limit=limit, **options)
     if as_json:
         show_json(vars(evaluation.standing) | {"total_usd": evaluation.total_usd, "results": evaluation.results})
     else:
@@ -62,7 +64,8 @@ def submit(
     """Score your own edit into a run."""
     from nooa_opt import api
 
-    step = api.submit(file, run=run)
+    with stdout_kept_clear():
+        step = api.submit(file, run=run)
     if as_json:
         show_json(step)
     else:

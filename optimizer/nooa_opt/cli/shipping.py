@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nooa_opt.cli.options import Force, Json, RunName, with_settings
-from nooa_opt.cli.output import show, show_json
+from nooa_opt.cli.output import show, show_json, stdout_kept_clear
 from nooa_opt.cli.reviewing import CandidateName
 from nooa_opt.cli.running import SCORING, Limit, Split
 from nooa_opt.errors import BadInput
@@ -54,9 +54,10 @@ def check(
     from nooa_opt import api
     from nooa_opt.report import details
 
-    found = api.check(
-        baseline=baseline, update=update, split=split, limit=limit, cost_tolerance=cost_tolerance, **options
-    )
+    with stdout_kept_clear():
+        found = api.check(
+            baseline=baseline, update=update, split=split, limit=limit, cost_tolerance=cost_tolerance, **options
+        )
     if as_json:
         show_json(found)
     elif not found.evidence:

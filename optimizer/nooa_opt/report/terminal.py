@@ -62,7 +62,7 @@ def front_view(outcome: Outcome) -> Group:
 
 def ending(outcome: Outcome) -> Group:
     spend = f"Spent {words.dollars(outcome.spent_usd)} on {words.counted(outcome.rollouts, 'rollout')}."
-    why = text(f"{spend} The search ended: {outcome.ended.rstrip('.')}.")
+    why = text(spend if outcome.ended in outcome.summary else f"{spend} The search ended because {outcome.ended}.")
     return Group("", front_view(outcome), "", why, "", text("Next", "bold"), table(["", ""], _next_steps(outcome)))
 
 

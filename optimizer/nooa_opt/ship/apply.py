@@ -90,12 +90,12 @@ def _merged(base: str, ours: str, theirs: str, agent: Path, candidate: str) -> s
     if ours in (base, theirs):
         return theirs
     from nooa_opt.rewrite.merge import MergeConflict, merge
+    from nooa_opt.rewrite.outline import syntax_error
 
+    if error := syntax_error(ours):
+        raise BadInput(f"{agent}, line {error.lineno or 1}: {error.msg}. Nothing was changed.")
     try:
-        compile(ours.encode(), agent.name, "exec", dont_inherit=True)
         return merge(base, ours, theirs)
-    except SyntaxError as error:
-        raise BadInput(f"{agent}, line {error.lineno}: {error.msg}. Nothing was changed.") from error
     except MergeConflict as conflict:
         raise Conflict(
             f"Your edits to {agent.name} and those of {candidate} conflict in {', '.join(conflict.symbols)}. "

@@ -1,0 +1,122 @@
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support import shop
+from tests.support.command import command
+from tests.support.model_server import Raw
+
+JOB = ["agent.py", "--suite", "cases.csv"]
+SHORT = ["--max-rollouts", "100", "--operator", "reflect"]
+
+
+@pytest.fixture
+def server(serve):
+    shop.write_files()
+    return serve(shop.model)
+
+
+def test_evolve_prints_one_object_and_writes_the_winner_byte_for_byte(server):
+    shop.write_files(agent=shop.AGENT.replace("\n", "\r\n"))
+    Path("chatty.py").write_text("def score(task, answer):\n    print('scoring')\n    return answer == task.expected\n")
+    options = ["--scorer", "chatty:score", "--output", "best.py", "--json"]
+    said = command("evolve", *JOB, *server.options(), *SHORT, *options)
+    outcome = said.json
+    assert (outcome["run"], outcome["verdict"], outcome["best"]["score"]) == ("r1", "improved", 1)
+    assert outcome["spent_usd"] == pytest.approx(server.billed())
+    assert 0 < outcome["rollouts"] <= 100
+    assert all({"id", "score", "cost_usd"} <= one.keys() for one in [outcome["seed"], *outcome["front"]])
+    assert Path("best.py").read_bytes() == shop.BETTER.replace("\n", "\r\n").encode()
+    assert "Model: openai/task" in said.err and " kept (reflect)" in said.err and "\x1b" not in said.err
+
+
+def test_ctrl_c_says_how_to_resume_and_resuming_needs_no_option_again(serve):
+    shop.write_files()
+    busy = threading.Event()
+    server = serve(lambda request: (len(server.requests) > 10 and busy.set()) or shop.model(request))
+    line = [sys.executable, "-m", "nooa_opt", "evolve", *JOB, *server.options(), *SHORT, "--output", "my best.py"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert busy.wait(60)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    assert (process.returncode, out) == (130, "")
+    assert err.endswith("Continue it with: nooa-opt evolve --resume --output 'my best.py'\n")
+    assert "Traceback" not in err
+
+    out = command("evolve", "--resume").out
+    assert " is better than the seed" in out and "The front of run r1" in out and "nooa-opt apply " in out
+
+
+def test_a_refused_key_stops_with_status_1_and_the_way_to_resume(serve):
+    shop.write_files()
+    server = serve(lambda request: Raw(401, {"error": {"message": "bad key"}}))
+    said = command("evolve", *JOB, *server.options(), "--json", status=1)
+    assert not said.out and "was refused" in said.err and "nooa-opt evolve --resume" in said.err
+
+
+def test_eval_gives_the_score_its_interval_and_the_cost(server):
+    result = command("eval", *JOB, *server.options(), "--split", "test", "--json").json
+    assert (result["score"], result["tasks"]) == (0.25, 12)
+    assert result["interval"][0] < 0.25 < result["interval"][1]
+    assert result["total_usd"] == pytest.approx(12 * result["cost_usd"]) == pytest.approx(server.billed())
+    assert not Path(".nooa-opt").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.py --suite cases.csv", "Cannot read the agent file missing.py"),
+        ("broken.py --suite cases.csv", "broken.py, line 1"),
+        ("agent.py --suite other.csv", "Router.route(message"),
+        ("agent.py --suite ark", "'ark'"),
+        ("agent.py", "Name a suite with --suite"),
+        ("--suite cases.csv", "Name the agent's file"),
+        ("agent.py --suite cases.csv --budget -1", "--budget must be"),
+        ("agent.py --suite cases.csv --price openai/task=1", "--price"),
+        ("agent.py --suite cases.csv --model openai/unheard-of", "--price openai/unheard-of="),
+        ("agent.py --suite cases.csv --output missing/best.py", "Cannot write missing/best.py"),
+        ("agent.py --suite cases.csv --output ./agent.py", "Will not overwrite agent.py"),
+        ("agent.py --suite cases.csv --resume", "no run"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2_before_any_spend(server, arguments, message):
+    Path("broken.py").write_text("class Router(:\n")
+    Path("other.csv").write_text("colour,size,expected\nred,1,billing\n")
+    said = command("evolve", *arguments.split(), *server.options(), status=2)
+    assert message in said.err and said.err.count("error: ") == 1
+    assert not said.out and not server.requests and not Path(".nooa-opt").exists()
+
+
+def test_each_command_offers_only_its_own_options():
+    assert "--max-rollouts" in command("evolve", "--help").out
+    assert "No such option" in command("eval", *JOB, "--max-rollouts", "5", status=2).err
+    assert "No such option" in command("diff", "--budget", "5", status=2).err
+
+
+def test_doctor_checks_without_spending_unless_asked(server):
+    findings = command("doctor", "agent.py", *server.options(), "--json").json["findings"]
+    details = {finding["subject"]: finding["detail"] for finding in findings}
+    assert details["model"] == "openai/task (from --model): $1 in and $4 out for a million tokens."
+    assert details["sandbox"].startswith("A candidate cannot") and not server.requests
+    assert "dummy-key" not in str(findings)
+    assert "openai/reflector answered" in command("doctor", *server.options(), "--call").out
+
+
+def test_doctor_fails_on_a_missing_key():
+    out = command("doctor", "--model", "anthropic/claude-sonnet-4-5", status=1).out
+    assert "FAIL  model" in out and "ANTHROPIC_API_KEY" in out
+
+
+def test_init_writes_an_agent_that_runs_and_replaces_none(server):
+    assert "exists already" in command("init", "cases.csv", status=2).err
+    assert "nooa-opt evolve new.py --suite cases.csv" in command("init", "cases.csv", "--output", "new.py").out
+    out = command("eval", "new.py", "--suite", "cases.csv", "--limit", "4", *server.options()).out
+    assert "on 4 tasks" in out and "fell short." in out
+
+
+def test_suites_lists_the_built_in_ones():
+    assert {"arc", "tickets"} <= {suite["name"] for suite in command("suites", "--json").json["suites"]}
