@@ -60,7 +60,7 @@ class Call:
 
     async def instructions(self) -> str:
         """The docstring, expanded and without its examples, and what the annotations say of the parameters."""
-        text = await expand(self.method.task_and_examples[0], {"self": self.agent} | self.kwargs)
+        text = await expand(self.method.task, {"self": self.agent} | self.kwargs)
         notes = {name: spec.description for name, spec in self.method.specs.items() if not spec.hidden}
         notes["result"] = self.method.result_type.description
         described = "\n".join(f"{name}: {note}" for name, note in notes.items() if note)
@@ -77,8 +77,8 @@ class Call:
 
     def begin(self, task: str) -> None:
         """Put the task in the history, with the media among the arguments."""
-        values = (value for name, value in self.kwargs.items() if not self.method.specs[name].hidden)
-        self._task = Task(task, media=tuple(itertools.chain(*map(_media_in, values))))
+        inputs = {name: value for name, value in self.kwargs.items() if not self.method.specs[name].hidden}
+        self._task = Task(task, inputs, media=tuple(itertools.chain(*map(_media_in, inputs.values()))))
         self.record(self._task)
 
     def record(self, event: Event) -> None:
@@ -122,6 +122,8 @@ class Call:
 
     def close(self) -> None:
         """Let later calls see this one. Like a stack frame, a nested call is gone once its caller ends."""
+        if self._task:
+            self._task.inputs = {}
         self.runtime.finished.pop(self.id, None)
         self.runtime.finished.setdefault(self._hosts[0] if self._hosts else None, []).append(self.id)
 

@@ -74,6 +74,8 @@ def model_driven(method: Method, plan: Plan) -> Function:
         return _run_to_completion(call(*args, **kwargs))
 
     wrapper = _like(method.function, call if inspect.iscoroutinefunction(method.function) else blocking)
+    # Stubs show this docstring to other methods' models, which have no use for its examples.
+    wrapper.__doc__ = method.task or None
     wrapper.__method__ = method  # type: ignore[attr-defined]
     return wrapper
 

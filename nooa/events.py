@@ -33,9 +33,10 @@ class Event:
 
 @dataclass(eq=False)
 class Task(Event):
-    """A model-driven call began."""
+    """A model-driven call began. `inputs` holds its visible arguments while it runs, and lets them go afterwards."""
 
     prompt: str
+    inputs: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def text(self) -> str:

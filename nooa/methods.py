@@ -29,16 +29,13 @@ class Method:
     def __init__(self, function: Callable[..., Any], prelude: str) -> None:
         self.function, self.prelude, self.name = function, prelude, function.__name__
         self.docstring = inspect.cleandoc(function.__doc__ or "")
+        self.task, self.examples = split_examples(self.docstring, self.name)
         signature = inspect.signature(function)
         parameters = list(signature.parameters.values())
         self.takes_self = bool(parameters) and parameters[0].name == "self"
         self.signature = signature.replace(parameters=parameters[self.takes_self :])
         self.local_names = _enclosing_locals(function)
         self._holders: dict[str, type[pydantic.BaseModel] | None] = {}
-
-    @cached_property
-    def task_and_examples(self) -> tuple[str, list[Example]]:
-        return split_examples(self.docstring, self.name)
 
     @cached_property
     def result_type(self) -> ResultType:

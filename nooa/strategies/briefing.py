@@ -5,9 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
-from nooa.agentdoc.members import visible_members
 from nooa.call import Call
-from nooa.examples import split_examples
 from nooa.prompt import Layout
 from nooa.strategy_validation import ResultType
 from nooa.text import fenced, paragraphs
@@ -55,7 +53,7 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
     hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
     blocks = {
         "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
-        "self": "" if call.agent is None else _own_interface(call),
+        "self": "" if call.agent is None else interface(call.agent, omit={call.method_name}),
         "execution_context": paragraphs(_in_scope(call, names), type_docs(*hints, call.return_type)),
     }
     task = paragraphs(instructions, _examples(call), variables, ending)
@@ -92,19 +90,10 @@ def _variables(call: Call, previews: bool) -> str:
 
 def _examples(call: Call) -> str:
     lines = []
-    for example in call.method.task_and_examples[1]:
+    for example in call.method.examples:
         shown = call.shown(call.method.arguments_of(example))
         lines.append(f"{', '.join(f'{name}={text}' for name, text in shown.items())} -> {pformat(example.result)}")
     return "\n".join(["Examples:", *lines]) if lines else ""
-
-
-def _own_interface(call: Call) -> str:
-    """Without other methods' examples, which are for the model that runs those methods."""
-    stub = interface(call.agent, omit={call.method_name})
-    for name, member in visible_members(call.agent).items() if ">>>" in stub else ():
-        if hasattr(member.function, "__method__"):
-            stub = split_examples(stub, name)[0]
-    return stub
 
 
 def _in_scope(call: Call, names: dict[str, Any]) -> str:

@@ -52,7 +52,7 @@ class PredictStrategy(Strategy):
         """Examples go first, as turns in the real call's format. The instructions open the first of them."""
         instructions, arguments = await call.instructions(), self._listed(call, call.kwargs)
         call.begin(paragraphs(instructions, arguments))
-        turns = [self._turn(call, example, wrapped) for example in call.method.task_and_examples[1]]
+        turns = [self._turn(call, example, wrapped) for example in call.method.examples]
         if not turns:
             return Layout(context_last=False)
         turns[0] = paragraphs(instructions, turns[0][0]), turns[0][1]

@@ -141,7 +141,12 @@ async def test_arguments_are_checked_without_being_consumed_or_copied(model):
 
     class A(Agent):
         async def add(
-            self, items: typing.Iterable[int], into: list[int], like: Sized, *more: int, x: "Nowhere"
+            self,
+            items: typing.Iterable[int],
+            into: list[int],
+            like: Sized,
+            *more: int,
+            x: "Nowhere",  # noqa: F821
         ) -> None: ...
 
     into = []

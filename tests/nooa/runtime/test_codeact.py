@@ -143,7 +143,7 @@ async def test_statements_before_the_ellipsis_run_as_a_first_cell(model):
         async def total(self, numbers: list[int]) -> int:
             """Add."""
             if not numbers:
-                return 0
+                return_result(0)  # noqa: F821
             subtotal = sum(numbers)
             print("subtotal", subtotal)
             raise ValueError("not fatal")
