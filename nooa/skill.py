@@ -117,4 +117,6 @@ def _read_skill_file(file: Path) -> tuple[dict[str, Any], str]:
         ) from None
     if not isinstance(header, dict):
         raise ValueError(f"The front matter of {file} must be lines such as 'name: ...' and 'description: ...'.")
+    if not text.strip():
+        raise ValueError(f"{file} is empty.")
     return header, text[front.end() if front else 0 :].strip()

@@ -175,7 +175,8 @@ class _Preview:
 
     def ndarray(self, value: Any) -> str:
         header = f"{type(value).__name__}(shape={value.shape}, dtype={value.dtype}"
-        return f"{header})" if self.exhausted else f"{header}, {self.axis(value.view(sys.modules['numpy'].ndarray))})"
+        rows = value.A if _is_a(type(value), "numpy", "matrix") else value  # a matrix's rows are matrices again
+        return f"{header})" if self.exhausted else f"{header}, {self.axis(rows)})"
 
     def axis(self, value: Any) -> str:
         if not _is_a(type(value), "numpy", "ndarray") or not value.ndim:
@@ -238,6 +239,7 @@ def _renderer(cls: type) -> Callable[[_Preview, Any], str]:
         (issubclass(cls, Enum), lambda _, value: f"{cls.__name__}.{value.name}"),
         (issubclass(cls, type), lambda _, value: value.__name__),
         (issubclass(cls, ModuleType), lambda _, value: f"<module {value.__name__}>"),
+        (_is_a(cls, "numpy.ma.core", "MaskedConstant"), lambda _, value: "masked"),
         (_is_a(cls, "numpy", "ndarray"), _Preview.ndarray),
         (_is_a(cls, "numpy", "generic"), _Preview.numpy_scalar),
         (_is_a(cls, "pandas", "DataFrame"), _Preview.frame),

@@ -162,7 +162,9 @@ def _members_stub(owner: object, members: dict[str, Member], concise: bool, *, v
 
 def _field_stub(cls: type, name: str, member: Member, value: Any, show_value: bool) -> _Stub:
     annotation = member.annotation
-    if annotation is MISSING and value is not MISSING and value is not None:
+    # A subclass, such as the one made for an MCP server, may have methods that its declared base lacks.
+    is_narrower = annotation in type(value).__mro__ and _is_worth_expanding(annotation)
+    if is_narrower or (annotation is MISSING and value is not MISSING and value is not None):
         annotation = type(value)
     text = name if annotation is MISSING else f"{name}: {type_name(annotation)}"
     if show_value and value is not MISSING:

@@ -1,6 +1,7 @@
 """BM25 search whose cost does not grow with how common the words are."""
 
 import re
+import unicodedata
 
 from nooa.memory.store import FINDABLE, Store
 
@@ -15,7 +16,7 @@ _STOP_WORDS = re.compile(
 
 def terms(text: str) -> list[str]:
     """The distinct words that carry meaning; all of them, if none does."""
-    words = list(dict.fromkeys(re.findall(r"[^\W_]+", text.lower())))
+    words = list(dict.fromkeys(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).lower())))
     return [word for word in words if not _STOP_WORDS.fullmatch(word)] or words
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from nooa.agentdoc import doc
-from nooa.mcp import MCPManager, MCPToolError
+from nooa.mcp import MCPManager, MCPTool, MCPToolError
 from nooa.media import Image
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
@@ -44,6 +44,11 @@ def test_the_model_sees_signatures_and_descriptions(tools):
     assert 'async def add(self, a: int, b: int = 10):\n        """Add two numbers."""\n        # a: the first' in text
     assert "case: Literal['upper', 'lower'] = 'lower'" in text
     assert "aclose" not in text
+
+    class Holder:
+        server: MCPTool = tools
+
+    assert "async def add(" in doc(Holder())
 
 
 async def test_failures_are_raised(tools):

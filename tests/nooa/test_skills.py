@@ -62,7 +62,7 @@ def test_a_text_skill_reads_its_front_matter(content):
     assert doc(skill).startswith("# Steps\nTag first.\n")
 
 
-@pytest.mark.parametrize("content", [b"---\nname: a: b\n---\n", b"---\n- a\n---\n", GUIDE.encode("utf-16")])
+@pytest.mark.parametrize("content", [b"", b"---\nname: a: b\n---\n", b"---\n- a\n---\n", GUIDE.encode("utf-16")])
 def test_a_bad_skill_file_is_named(content):
     with pytest.raises(ValueError, match=r"SKILL\.md"):
         TextSkill(path=skill_folder(content))

@@ -54,6 +54,7 @@ class Login(BaseModel):
         (Login(user="a", password="secret"), "Login(user='a', password=SecretStr('**********'))"),
         (np.arange(7), "ndarray(shape=(7,), dtype=int64, [0, 1, 2, ..., 5, 6])"),
         (np.array([["a"]]), "ndarray(shape=(1, 1), dtype=<U1, [['a']])"),
+        (np.ma.array([1, 2], mask=[0, 1]), "MaskedArray(shape=(2,), dtype=int64, [1, masked])"),
         (np.array(1.5), "ndarray(shape=(), dtype=float64, 1.5)"),
         (pd.Series([1.5], index=["x"], name="n"), "Series(name='n', len=1, dtype=float64, {'x': 1.5})"),
         (
