@@ -7,15 +7,17 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from nooa_tasks import limits
-from nooa_tasks.inputs import Recipe
+from nooa_tasks.inputs import Hosted, Recipe
 from nooa_tasks.plain import encode
 from nooa_tasks.suite import Suite, SuiteError, Task
 from nooa_tasks.wording import listed, name_of
+
+COPY_MARK = "~"  # in the id of a task that repeats the inputs of another
 
 
 def identified(tasks: Sequence[Task]) -> list[Task]:
@@ -30,7 +32,7 @@ def identified(tasks: Sequence[Task]) -> list[Task]:
         if len(indices) > 1:
             indices.sort(key=lambda index: _canonical([tasks[index].split, tasks[index].expected]))
         for copy, index in enumerate(indices, 1):
-            ids[index] = name if copy == 1 else f"{name}-{copy}"
+            ids[index] = name if copy == 1 else f"{name}{COPY_MARK}{copy}"
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise SuiteError(f"Each task needs an id of its own, but these are repeated: {listed(repeated)}.")
     return [Task(x, t.inputs, t.expected, t.split, t.kind, t.notes, t.place) for x, t in zip(ids, tasks, strict=True)]
@@ -39,7 +41,7 @@ def identified(tasks: Sequence[Task]) -> list[Task]:
 def digest_of(suite: Suite) -> str:
     """Covers the tasks, and the scorer's name and options."""
     tasks = sorted(suite.tasks, key=lambda task: task.id)
-    return _digest([suite.scorer, *((t.id, t.inputs, t.expected, t.split, t.kind, t.notes) for t in tasks)])
+    return _digest([suite.scorer, *((t.id, _lasting(t), t.expected, t.split, t.kind, t.notes) for t in tasks)])
 
 
 def scorer_code_digest(suite: Suite) -> str:
@@ -47,6 +49,16 @@ def scorer_code_digest(suite: Suite) -> str:
     scorer = suite.scorer
     parts = [scorer.func, *scorer.args, *scorer.keywords.values()] if isinstance(scorer, partial) else [scorer]
     return _digest([_users_source(part) for part in parts if callable(part)])
+
+
+def _lasting(task: Task) -> dict[str, Any]:
+    """An environment may be made from a temporary folder, so where there are notes, they stand for its arguments."""
+    return {name: repr(x) if task.notes and isinstance(x, Hosted) else x for name, x in task.inputs.items()}
+
+
+@lru_cache(maxsize=16)  # tasks often share one large recipe
+def _recipe_digest(recipe: Recipe) -> str:
+    return _digest([recipe.build, recipe.args, recipe.kwargs])
 
 
 def _digest(values: Iterable[Any]) -> str:
@@ -68,7 +80,7 @@ def _checked(task: Task) -> bytes:
     except UnicodeEncodeError as error:
         raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
     limits.check_bytes(task.where, size, limits.MAX_TASK_BYTES)
-    return inputs if task.plain else _canonical(task.inputs).encode()
+    return inputs if task.plain or task.id else _canonical(task.inputs).encode()
 
 
 def _canonical(value: Any) -> str:
@@ -81,7 +93,7 @@ def _canonical(value: Any) -> str:
 def _described(value: Any) -> Any:
     """A stand-in for a value that JSON cannot hold, which is the same in every process."""
     if isinstance(value, Recipe):
-        return [name_of(value.build), value.args, value.kwargs]
+        return _recipe_digest(value)
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if callable(value):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
 
+from nooa_tasks.identity import COPY_MARK
 from nooa_tasks.suite import Task
 
 _as_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
@@ -46,7 +47,7 @@ def _draw(alike: dict[str, list[Task]], strata: dict[str, str], size: int, seed:
 def _likeness(task: Task) -> str:
     """The same for inputs that differ only in case and spacing."""
     if not task.plain:
-        return task.id
+        return task.id.partition(COPY_MARK)[0]
     values = [" ".join(x.split()) if isinstance(x, str) else _as_json(x) for _, x in sorted(task.inputs.items())]
     return unicodedata.normalize("NFC", "\0".join(values)).casefold()
 
