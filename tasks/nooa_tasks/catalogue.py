@@ -73,7 +73,7 @@ def with_scorer(suite: Suite, scorer: str | None, rubric: str | None) -> Suite:
         return replace(suite, scorer=partial(judge, rubric=rubric or DEFAULT_RUBRIC))
     if scorer is None or scorer in COMPARISONS:
         return suite
-    if not scorer.rpartition(":")[0]:
+    if not all(scorer.rpartition(":")):
         raise SuiteError(f"--scorer {scorer} is not one of {', '.join(COMPARISONS)}, judge or module:function.")
     module, function = import_reference(scorer)
     return replace(suite, scorer=function, private_paths=(*suite.private_paths, *send_by_value(module)))

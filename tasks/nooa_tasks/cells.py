@@ -6,6 +6,7 @@ import datetime
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -158,7 +159,7 @@ def _text(cell: Any) -> str:
 
 
 def _as_words(text: str) -> str:
-    return re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)", " ", normalised(text))
+    return re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)", " ", normalised(unicodedata.normalize("NFKC", text)))
 
 
 def _null(cell: Any, _: Schema) -> None:

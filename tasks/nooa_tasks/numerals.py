@@ -7,6 +7,7 @@ from decimal import Decimal
 
 MAX_CHARACTERS = 300
 
+_ASCII = {0x2212: "-"} | {ord(sign) + 0xFEE0: sign for sign in "0123456789+-.,"}  # a true minus, and full-width forms
 _CURRENCY = re.compile(r"^([-+]?)\s*[$€£¥₹]\s*|\s*[$€£¥₹]$")
 _GROUPING = {".": r"[,\s'\u2019]", ",": r"[.\s'\u2019]"}
 _WITH_MARK = {
@@ -25,7 +26,7 @@ class Ambiguous(ValueError):
 
 def readings(text: str) -> dict[str, Decimal]:
     """What the text means, for each decimal mark under which it is a number."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_ASCII)
     if len(text) > MAX_CHARACTERS:
         return {}
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus

@@ -160,7 +160,7 @@ def _close(wanted: float | None, given: float | None) -> bool:
     if wanted == given or (isinstance(wanted, int) and isinstance(given, int)):
         return wanted == given
     try:
-        return math.isclose(wanted, given, rel_tol=1e-12, abs_tol=1e-6 * min(1, abs(wanted)) or 1e-12)
+        return math.isclose(wanted, given, rel_tol=1e-12, abs_tol=min(1e-6, 1e-5 * abs(wanted)) or 1e-12)
     except OverflowError:
         return False
 

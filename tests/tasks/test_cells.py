@@ -49,6 +49,8 @@ def convert(annotation, *cells, **options):
         (float, "-$1,234.50", -1234.5),
         (float, "(12.5)", -12.5),
         (float, "\u22121\u202f234,5 €", -1234.5),
+        (float, "\uff11\uff0e\uff15", 1.5),
+        (Literal["ab"], "\uff41\uff42", "ab"),
         (float, "1.5e-3", 0.0015),
         (Decimal, "19.90", 19.9),
         (bool, "Yes", True),

@@ -118,7 +118,7 @@ def metric(gold, pred, trace, pred_name, pred_trace):
     note = dspy.Predict("text -> remark")(text=pred.answer).remark
     return dspy.Prediction(score=gold.answer == pred.answer, feedback=note)
 """
-    server = serve(lambda request: f"[[ ## remark ## ]]\n{request['model']} saw {'B' in prompt_of(request)}")
+    server = serve(lambda request: f"<remark>{request['model']} saw {'B' in prompt_of(request)}</remark>")
     agent("(self, question: str) -> str", "return question.upper()")
     scored = await feedback(write("suite.py", DSPY + metric), server)
     assert scored == [(0, "reflector saw True"), (1, "reflector saw False"), (1, "reflector saw False")]

@@ -1,12 +1,12 @@
 """Runs one candidate on one task, and scores its answer outside the worker."""
 
 import inspect
-import numbers
 import reprlib
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,7 @@ class Runner:
         return None
 
     def _services(self, task: Task, sample: int, test: bool) -> RolloutServices:
-        tab = Tab("judge", f"judge/{task.id}/{sample}")
+        tab = Tab("judge", f"judge/{task.id}/{sample}", final=test)
         return RolloutServices(self._workers, self._broker, tab)
 
     async def _attempt(self, candidate: Candidate, task: Task, tab: Tab, act: Any) -> tuple[Result, float]:
@@ -111,7 +111,7 @@ class Runner:
             given = await given if inspect.isawaitable(given) else given
         value, feedback = (given.value, given.feedback) if isinstance(given, Score) else (given, "")
         value = value.item() if type(value).__module__ == "numpy" and value.size == 1 else value
-        if not isinstance(value, numbers.Real | Decimal) or not 0 <= float(value) <= 1:
+        if not isinstance(value, int | float | Fraction | Decimal) or value != value or not 0 <= value <= 1:
             raise _fault(culprit, task, f"it returned {reprlib.repr(value)}, not a number from 0 to 1.")
         return Score(float(value), str(feedback or _plain_feedback(task, answer, float(value))))
 
