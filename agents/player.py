@@ -3,10 +3,9 @@
 import contextlib
 from typing import Any
 
-from nooa.context_blocks import ScopedContext
-
 from nooa import Agent, CodeActStrategy, Context, EventQuery, GenerationError, Skill, strategy
 from nooa.config import CodeActConfig
+from nooa.context_blocks import ScopedContext
 
 try:
     from nooa.memory import MemoryConfig, MemoryManager, MemoryToolsMixin

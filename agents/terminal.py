@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from nooa.tools import TodoManager
 from pydantic import BaseModel, Field
 
 from nooa import Agent, CodeActStrategy, Context, strategy
 from nooa.config import CodeActConfig
+from nooa.tools import TodoManager
 
 
 class Report(BaseModel):

@@ -55,8 +55,8 @@ def main() -> None:
         "",
         *table(rollouts),
         "",
-        f"The tests took {sum(r.calls for r in rollouts):,} model calls, {sum(r.tokens for r in rollouts):,} tokens and "
-        f"{minutes:.0f} minutes on {os.cpu_count()} {platform.machine()} cores.",
+        f"The tests took {sum(r.calls for r in rollouts):,} model calls, {sum(r.tokens for r in rollouts):,} tokens "
+        f"and {minutes:.0f} minutes on {os.cpu_count()} {platform.machine()} cores.",
         "They are [our own](../docs/environments.md), so the rate does not compare with the NOOA paper's.",
         "",
         f"Command: `{shlex.join(['python', 'experiments/capability.py', *sys.argv[1:]])}`",
