@@ -21,9 +21,12 @@ class Router(Agent):
 BETTER = AGENT.replace("Choose a team.", f"Choose a team. {RULE}")
 
 
+def cases(rows):
+    return "".join(f"where is box {n},shipping\n" if n % 4 else f"invoice {n} is wrong,billing\n" for n in range(rows))
+
+
 def write_files(rows=48, agent=AGENT):
-    lines = (f"where is box {n},shipping" if n % 4 else f"invoice {n} is wrong,billing" for n in range(rows))
-    Path("cases.csv").write_text("message,expected\n" + "\n".join(lines) + "\n")
+    Path("cases.csv").write_text("message,expected\n" + cases(rows))
     Path("agent.py").write_bytes(agent.encode())
 
 
