@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -49,6 +50,10 @@ class ModelServer(ThreadingHTTPServer):
         """The command-line options that point a run at this server."""
         models = ["--model", "openai/task", "--reflector", "openai/reflector", "--api-base", self.url]
         return [*models, "--price", "openai/task=1,4", "--price", "openai/reflector=1,4"]
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a killed client is no fault of the server's
+            super().handle_error(request, client_address)
 
     def respond(self, request):
         self.requests.append(request)

@@ -18,6 +18,7 @@ _WORD = re.compile(r"\w+")
 class Cause:
     tasks: tuple[str, ...]
     promise: float  # its number of failures, less for each time that it has been tried
+    alike: bool = True
 
 
 def find_causes(failures: Sequence[Rollout], tries: Mapping[str, float]) -> list[Cause]:
@@ -36,7 +37,7 @@ def find_causes(failures: Sequence[Rollout], tries: Mapping[str, float]) -> list
 
 def _vectors(failures: Sequence[Rollout]) -> list[dict[str, float]]:
     """Unit tf-idf vectors. A word in one failure alone names its task rather than its cause, and is left out."""
-    words = [set(_WORD.findall(failure.feedback[-FEEDBACK_CHARACTERS:].lower())) for failure in failures]
+    words = [set(_WORD.findall(_gist(failure))) for failure in failures]
     counts = Counter(word for some in words for word in some)
     vectors = []
     for some in words:
@@ -44,6 +45,12 @@ def _vectors(failures: Sequence[Rollout]) -> list[dict[str, float]]:
         length = math.hypot(*weights.values())
         vectors.append({word: weight / length for word, weight in weights.items()})
     return vectors
+
+
+def _gist(failure: Rollout) -> str:
+    """A scorer says what is wrong on its first line, and a traceback on its last."""
+    lines = failure.feedback.strip().lower().splitlines() or [""]
+    return lines[-1 if failure.crashed else 0][:FEEDBACK_CHARACTERS]
 
 
 def _cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:

@@ -69,7 +69,7 @@ class Ending:
             outcome = replace(outcome, verdict=tests[0].verdict)
         elif self._bench.test_tasks:
             outcome = replace(outcome, verdict="inconclusive")
-        return self._scoreboard.publish(replace(outcome, summary=summarize(outcome)))
+        return replace(outcome, summary=summarize(outcome))
 
     async def include(self, outcome: Outcome, name: str) -> Outcome:
         """A finished outcome with one more candidate, measured on the same tasks as the rest of its front."""

@@ -1,12 +1,12 @@
 """Starts a run, or reopens one, and takes it to its verdict."""
 
 import hashlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from nooa_opt.errors import BadInput, LimitReached
-from nooa_opt.operators import choose_operators
+from nooa_opt.operators import Operator, choose_operators
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate, Decision, Outcome, Proposal, Rejection
 from nooa_opt.rewrite.gates import Gates
@@ -16,7 +16,7 @@ from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.loop import Search
 from nooa_opt.search.notes import announce_run
 from nooa_opt.settings import Settings
-from nooa_opt.store.runs import open_run, start_run
+from nooa_opt.store.runs import ActiveRun, open_run, start_run
 
 
 async def evolve(settings: Settings, progress: Progress, *, resume: bool = False) -> Outcome:
@@ -24,52 +24,67 @@ async def evolve(settings: Settings, progress: Progress, *, resume: bool = False
         entrants: list[Proposal] = []
         if settings.start_from:
             bench, entrants = _after_run(bench, settings.start_from)
-        async with _search(bench, progress, resume) as search:
-            earlier = search.run.journal.outcome()
-            if earlier and earlier.ended and search.run.journal.fact("picked", Outcome):
+        bench.require_enough_to_search()
+        gates, operators = _gates(bench), choose_operators(settings)
+        with start_run(settings, _identity(bench), resume=resume) as run:
+            earlier = run.journal.outcome()
+            if earlier and earlier.ended and run.journal.fact("picked", Outcome):
                 progress.note(
                     f"{earlier.run} has used its held-out test. To search on, use --start-from {earlier.run}."
                 )
                 return earlier
             announce_run(bench, progress)
+            search = await _search(bench, run, progress, gates, operators)
             return await search.complete(entrants if len(search.population.candidates) == 1 else ())
 
 
-async def submit(source: str, progress: Progress, run: str | None = None) -> tuple[Candidate, Decision] | Rejection:
-    """Race the user's own edit against the run's best, within what is left of the run's limits."""
+async def submit(
+    source: str, progress: Progress, run: str | None = None, budget: float | None = None
+) -> tuple[Candidate, Decision] | Rejection:
+    """Race the user's own edit against the run's best. It is paid from the run's budget, which `budget` replaces."""
     stored = open_run(run)
     with closing(stored.journal):
         settings, (seed, *_) = stored.settings, stored.journal.events(Candidate)
-    unlimited = replace(settings, max_rollouts=None, max_time=None)
-    async with (
-        open_bench(unlimited) as bench,
-        _search(replace(bench, source=seed.source), progress, True, stored.id) as search,
-    ):
-        try:
-            return await search.enter(source)
-        except LimitReached as limit:
-            raise BadInput(f"The edit could not be scored in {stored.id}: {limit}.") from limit
+    settings = settings if budget is None else replace(settings, budget=budget)
+    async with open_bench(replace(settings, max_rollouts=None, max_time=None)) as bench:
+        bench = replace(bench, source=seed.source)
+        with start_run(settings, _identity(bench), resume=True, name=stored.id) as active:
+            try:
+                return await (await _search(bench, active, progress, _gates(bench))).enter(source)
+            except LimitReached as limit:
+                advice = f"Raise the run's budget of ${settings.budget:g} with --budget."
+                raise BadInput(f"The edit could not be scored in {stored.id}: {limit}. {advice}") from limit
 
 
-@asynccontextmanager
-async def _search(bench: Bench, progress: Progress, resume: bool, name: str | None = None) -> AsyncIterator[Search]:
-    settings, models = bench.settings, bench.models
-    operators = choose_operators(settings)
-    scope = {"models": models.allowed, "only": settings.only, "freeze": settings.freeze}
-    gates = Gates(bench.source, bench.entry, bench.search_tasks, **scope)
-    identity = {
+def _identity(bench: Bench) -> dict[str, str]:
+    return {
         "agent": hashlib.sha256(bench.source.encode()).hexdigest()[:12],
-        "suite": bench.suite.name,
-        "models": models.identity,
+        "suite": bench.suite_digest,
+        "models": bench.models.identity,
         "entry": bench.entry.name,
-        "holdout": str(settings.holdout),
-        "seed": str(settings.seed),
+        "holdout": str(bench.settings.holdout),
+        "seed": str(bench.settings.seed),
     }
-    with start_run(settings, identity, resume=resume, name=name) as run:
-        broker = Broker(models, run.journal, settings)
-        yield Search(
-            bench, run, broker, Runner(bench.suite, bench.entry, bench.workers, broker), operators, gates, progress
-        )
+
+
+def _gates(bench: Bench) -> Gates:
+    only, freeze = bench.settings.only, bench.settings.freeze
+    return Gates(bench.source, bench.entry, bench.search_tasks, models=bench.models.allowed, only=only, freeze=freeze)
+
+
+async def _search(
+    bench: Bench, run: ActiveRun, progress: Progress, gates: Gates, operators: Sequence[Operator] = ()
+) -> Search:
+    journal = run.journal
+    broker = Broker(bench.models, journal, bench.settings)
+    runner = Runner(bench.suite, bench.entry, bench.workers, broker)
+    # A scorer may be mended after a fault, so long as it still gives every score on record.
+    if journal.fact("scorer", str) not in (None, bench.scorer_digest) and (
+        changed := await runner.first_rescored((rollout, journal.trace(rollout)) for rollout in journal.rollouts())
+    ):
+        raise BadInput(f"Cannot resume run {run.id}: the scorer has changed, and so may task {changed.task}'s score.")
+    journal.set_fact("scorer", bench.scorer_digest)
+    return Search(bench, run, broker, runner, operators, gates, progress)
 
 
 def _after_run(bench: Bench, name: str) -> tuple[Bench, list[Proposal]]:

@@ -53,7 +53,7 @@ class Search:
             run.archive.add(candidate)  # a kill may have come between the journal and the archive
         random = Random(f"{bench.settings.seed}/{population.rollout_count}")
         self.trials = trials = Trials(bench, broker, runner, run.journal, population, progress)
-        self.planner = planner = Planner([task.id for task in bench.search_tasks], population, trials, random)
+        self.planner = planner = Planner(bench.search_tasks, population, trials, random)
         self.proposer = Proposer(bench, run, broker, population, planner, operators, gates, progress)
         self.racer = Racer(population, trials, random)
         self.scoreboard = Scoreboard(bench, run, broker, population, progress)
@@ -75,8 +75,9 @@ class Search:
                 why = "no operator has anything left to try"
         except LimitReached as limit:
             why = str(limit)
+        outcome = await self.ending.finish(why)
         await self.broker.drain()
-        return await self.ending.finish(why)
+        return self.scoreboard.publish(outcome)
 
     async def enter(self, source: str) -> tuple[Candidate, Decision] | Rejection:
         """Race a file from outside the search. A finished run keeps its verdict, which that file had no part in."""

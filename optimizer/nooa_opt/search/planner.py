@@ -11,8 +11,10 @@ from nooa_opt.records import Candidate, Rejection, Rollout
 from nooa_opt.search.causes import Cause, find_causes
 from nooa_opt.search.population import Population
 from nooa_opt.search.trials import Trials
+from nooa_tasks import Task
 
-SHOWN = 2  # failures given to an operator
+SHOWN = 3  # failures given to an operator, at most
+KEPT_UNSEEN = 4  # a cause shows one in this many of its failures, as only the others can prove a mend
 SURVEY = 4  # tasks run at a time in search of more failures
 PROMISING = 2.0  # below this, looking for more failures pays better than trying the best cause again
 EXPLORE = 0.15  # the share of proposals that start from a specialist, when there is one
@@ -30,12 +32,25 @@ class Plan:
     broken: Candidate | Rejection | None = None
 
 
+def _every_third(tasks: Sequence[Task]) -> list[str]:
+    """Counted within each kind of task, as the kinds may take turns with a period of three."""
+    counts: dict[str, int] = {}
+    chosen = []
+    for task in tasks:
+        kind = task.kind or repr(task.expected)
+        counts[kind] = counts.get(kind, len(counts)) + 1
+        if counts[kind] % 3 == 0:
+            chosen.append(task.id)
+    return chosen
+
+
 class Planner:
-    def __init__(self, tasks: Sequence[str], population: Population, trials: Trials, random: Random) -> None:
-        self._tasks, self._population, self._trials, self._random = tasks, population, trials, random
+    def __init__(self, tasks: Sequence[Task], population: Population, trials: Trials, random: Random) -> None:
+        self._population, self._trials, self._random = population, trials, random
+        self._tasks = [task.id for task in tasks]
         # No operator sees these, so that all candidates can be compared on them.
-        self.panel = tasks[2::3]
-        self.showable = frozenset(tasks) - frozenset(self.panel)
+        self.panel = _every_third(tasks)
+        self.showable = frozenset(self._tasks) - frozenset(self.panel)
         self.tries: dict[str, float] = defaultdict(float)
 
     def specialist(self) -> Candidate | None:
@@ -66,7 +81,8 @@ class Planner:
             own = self._population.own(parent.id)
             tasks = self._random.sample(cause.tasks, len(cause.tasks))
             tasks.sort(key=lambda task: (self.tries[task], task not in own))
-            shown = [task for task in tasks if task in self.showable][: SHOWN if len(tasks) > SHOWN else 1]
+            count = min(SHOWN, max(1, len(tasks) // KEPT_UNSEEN)) if cause.alike else SHOWN
+            shown = [task for task in tasks if task in self.showable][:count]
             # An ancestor's failure may be mended already. A rerun costs far less than a wasted reflection.
             self._count_try(shown, BUSY)
             failures = [rollout for rollout in await self._trials.measure(parent, shown) if rollout.score < 1]
@@ -106,5 +122,9 @@ class Planner:
 
     def _best_cause(self, parent: Candidate) -> Cause | None:
         failures = [rollout for rollout in self._population.record(parent.id).values() if rollout.score < 1]
-        causes = find_causes(failures, self.tries)
-        return next((cause for cause in causes if not self.showable.isdisjoint(cause.tasks)), None)
+        causes = [x for x in find_causes(failures, self.tries) if not self.showable.isdisjoint(x.tasks)]
+        if not causes or len(causes[0].tasks) > 1:
+            return causes[0] if causes else None
+        # Where feedback shows no common cause, the operator may still find one in several failures.
+        loners = [cause.tasks[0] for cause in causes if len(cause.tasks) == 1]
+        return Cause(tuple(loners[:SHOWN]), causes[0].promise, alike=False)

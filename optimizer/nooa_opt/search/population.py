@@ -7,7 +7,7 @@ from nooa_opt.records import SEED, Candidate, Decision, Rejection, Rollout
 from nooa_opt.store.journal import Journal
 
 # How many of its own rollouts it takes to outweigh what a candidate inherited.
-INHERITED_WEIGHT = 3
+INHERITED_WEIGHT = 12
 
 
 class Population:

@@ -13,11 +13,13 @@ from nooa_opt.search.trials import Trials, all_of
 
 ROUND = 4
 SCREEN = 3
-FEWEST = 6  # no child wins on fewer tasks that it never saw
-SURE = 1.0  # standard errors from zero at which a race ends early
+FEWEST = 0.375  # no child wins on less than this share of the longest race
+SURE = 1 / 64  # a race ends at this many standard errors from zero, for each task that it could afford
 CHEAPER = 0.85  # a cost ratio below this is a saving worth having
 TOLERANCE = 0.02  # the estimated loss that still counts as no worse
-CONFIDENCE = 8.0
+# How many tasks it takes to outweigh the belief that an edit leaves alone what it did not aim at.
+CONFIDENCE_IF_AIMED = 24.0
+CONFIDENCE_IF_BROAD = 6.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Racer:
                 strata[kind].changes.append(ours.score - theirs.score)
                 pairs.append((ours, theirs))
             kinds = belief.most_telling(strata, {k: len(pools[k]) for k in pools}, min(ROUND, longest - len(pairs)))
-            if result := self._judge(strata, pairs, last=not kinds):
+            if result := self._judge(strata, pairs, longest, last=not kinds):
                 self._learn_luck(rival, strata["passed"], result)
                 return result
             tasks = [pools[kind].pop() for kind in kinds]
@@ -70,24 +72,27 @@ class Racer:
         won = 2 * kept >= len(tasks) > 0 and not any(rollout.crashed for rollout in rollouts)
         return Result(won, f"solved {kept} of {len(tasks)} tasks that its parents won with")
 
-    def _judge(self, strata: dict[Kind, Stratum], pairs: list[tuple[Rollout, Rollout]], last: bool) -> Result | None:
+    def _judge(
+        self, strata: dict[Kind, Stratum], pairs: list[tuple[Rollout, Rollout]], longest: int, last: bool
+    ) -> Result | None:
         if not pairs:
             return Result(False, "no task is left that its lineage has not seen") if last else None
         gain, error = belief.gain(strata)
-        ratio = self._cost_ratio(pairs)
+        ratio, margin = self._cost_ratio(pairs), error * SURE * longest
         fixed = sum(ours.score > theirs.score for ours, theirs in pairs)
         broken = sum(ours.score < theirs.score for ours, theirs in pairs)
         tally = f"fixed {fixed} and broke {broken} of {len(pairs)} tasks"
         if all(ours.crashed for ours, _ in pairs) and (last or len(pairs) >= ROUND):
             return Result(False, f"crashed on all {len(pairs)} tasks", gain, ratio)
-        if fixed and gain > 0 and (last or (gain > SURE * error and len(pairs) >= FEWEST)):
+        if fixed and gain > 0 and (last or (gain > margin and len(pairs) >= FEWEST * longest)):
             return Result(True, tally, gain, ratio)
         if ratio < CHEAPER:
             if last and (gain > -TOLERANCE or not broken):
                 return Result(True, f"{tally}, at {ratio:.0%} of the cost", gain if broken else max(gain, 0.0), ratio)
             traded = Result(False, tally, gain, ratio, traded=any(ours.score for ours, _ in pairs))
             return traded if last or gain < -2 * error - TOLERANCE else None
-        hopeless = gain < -SURE * error or (not fixed and len(strata["failed"].changes) >= 2 * ROUND)
+        hopeless = (gain < -margin or not fixed) and len(pairs) >= FEWEST * longest
+        hopeless |= gain < -2 * margin - error or (not fixed and len(strata["aimed"].changes) >= SCREEN)
         return Result(False, tally, gain, ratio) if last or hopeless else None
 
     def _pools(self, child: Candidate, rival: Candidate, aim: Sequence[str]) -> dict[Kind, list[str]]:
@@ -107,8 +112,7 @@ class Racer:
         passed = min(0.98, max(0.0, (score - partial) / (1 - partial)))
         on_target = len(pools["aimed"]) / max(1, len(failing))
         luck = min(1.0, self._lost / self._losable)
-        # An edit with no aim may change anything, so what luck alone would do says less about it.
-        confidence = CONFIDENCE if aimed else CONFIDENCE / 2
+        confidence = CONFIDENCE_IF_AIMED if aimed else CONFIDENCE_IF_BROAD
         return {
             "aimed": Stratum((1 - passed) * on_target, luck * (score - partial), 1.0),
             "failed": Stratum((1 - passed) * (1 - on_target), luck * (score - partial), confidence),
