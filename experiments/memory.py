@@ -61,23 +61,38 @@ class CachedModel:
         return [self.vectors[text] for text in texts]
 
 
-def open_memory(path: Path | str, **settings: Any) -> MemoryManager:
+def open_memory(path: Path, **settings: Any) -> MemoryManager:
     return MemoryManager(None, MemoryConfig(enabled=True, path=path, owner="benchmark", **settings))
 
 
-def recalls(questions: list[Question], link_mentions: bool = False, **settings: Any) -> np.ndarray:
-    """For each question, the share of its supporting passages among the five recalled."""
-    memory = open_memory(":memory:", **settings)
-    ids = {passage: memory.remember(passage[1], title=passage[0]) for passage in passages_of(questions)}
-    memory.reflect()
-    if link_mentions:
-        names = {passage: re.sub(r" \(.*\)$", "", passage[0]) for passage in ids}
-        for source in ids:
-            for target, name in names.items():
-                if name != names[source] and name in source[1] and re.search(rf"\b{re.escape(name)}\b", source[1]):
-                    memory.associate(ids[source], ids[target], "mentions")
+def recalls(questions: list[Question], model: CachedModel) -> dict[str, np.ndarray]:
+    """For each kind of search and each question, the share of its supporting passages among the five recalled."""
+    scores = {}
+    for name, embedding in {"Keywords alone": None, "Keywords and embeddings": model}.items():
+        with TemporaryDirectory() as folder:
+            memory = open_memory(path := Path(folder, "memory.sqlite"), embedding=embedding)
+            ids = {passage: memory.remember(passage[1], title=passage[0]) for passage in passages_of(questions)}
+            memory.reflect()
+            scores[name] = shares_found(memory, questions, ids)
+            if embedding:
+                by_meaning = open_memory(path, embedding=model, semantic_weight=1)
+                scores["Embeddings alone"] = shares_found(by_meaning, questions, ids)
+            link_mentions(memory, ids)
+            scores[f"{name}, with links"] = shares_found(memory, questions, ids)
+    return scores
+
+
+def shares_found(memory: MemoryManager, questions: list[Question], ids: dict[Passage, str]) -> np.ndarray:
     found = [{record.id for record in memory.recall(question.text)} for question in questions]
     return np.array([np.mean([ids[p] in got for p in q.needed]) for q, got in zip(questions, found, strict=True)])
+
+
+def link_mentions(memory: MemoryManager, ids: dict[Passage, str]) -> None:
+    names = {passage: re.sub(r" \(.*\)$", "", passage[0]) for passage in ids}
+    for source in ids:
+        for target, name in names.items():
+            if name in source[1] and name != names[source] and re.search(rf"\b{re.escape(name)}\b", source[1]):
+                memory.associate(ids[source], ids[target], "mentions")
 
 
 def gain(scores: np.ndarray, baseline: np.ndarray) -> str:
@@ -87,16 +102,8 @@ def gain(scores: np.ndarray, baseline: np.ndarray) -> str:
 
 
 def quality_table(sets: dict[str, list[Question]], model: CachedModel) -> str:
-    variants: dict[str, dict[str, Any]] = {
-        "Keywords alone": {"embedding": None},
-        "Embeddings alone": {"embedding": model, "semantic_weight": 1},
-        "Keywords and embeddings (the default)": {"embedding": model},
-        "Keywords alone, with links": {"embedding": None, "link_mentions": True},
-        "Keywords and embeddings, with links": {"embedding": model, "link_mentions": True},
-    }
-    scores = {
-        name: [recalls(questions, **settings) for questions in sets.values()] for name, settings in variants.items()
-    }
+    by_set = [recalls(questions, model) for questions in sets.values()]
+    scores = {name: [each[name] for each in by_set] for name in sorted(by_set[0], key=lambda name: "links" in name)}
     baseline = np.concatenate(scores["Keywords alone"])
     header = " | ".join(f"{name} ({len(passages_of(questions)):,} passages)" for name, questions in sets.items())
     rows = [

@@ -199,9 +199,7 @@ class MemoryManager:
 
     def _on_task(self, task: Any) -> None:
         limits = {"max_chars": _QUERY_CHARS // 4, "max_length": 10, "max_depth": 3}
-        self._topic = "\n".join(
-            [*(truncating_pformat(value, **limits) for value in getattr(task, "inputs", {}).values()), task.prompt]
-        )
+        self._topic = "\n".join([*(truncating_pformat(value, **limits) for value in task.inputs.values()), task.prompt])
         self.agent.context[_BLOCK] = self.recall_for_context() or None
 
     async def _around_call(self, call: Any, proceed: Callable[[Any], Awaitable[Any]]) -> Any:
