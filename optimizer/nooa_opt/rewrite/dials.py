@@ -30,7 +30,8 @@ def _fields(source: str, node: Any, knob: Knob, value: Any) -> dict[str, Any]:
     if knob.setting == "value":
         return {"body": [node.body[0].with_changes(value=cst.parse_expression(_literal(value))), *node.body[1:]]}
     if knob.kind == "written" and "." in knob.setting:
-        new = node.visit(_Setter(*knob.setting.split("."), _literal(value)))
+        callee, keyword = knob.setting.split(".")
+        new = node.visit(_Setter(callee, keyword, _literal(value)))
         own = ("keywords", "decorators") if isinstance(node, cst.ClassDef) else ("body", "decorators", "params")
         return {field: getattr(new, field) for field in own if hasattr(new, field)}
     decorators = list(node.decorators)

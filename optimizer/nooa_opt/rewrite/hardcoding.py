@@ -18,10 +18,10 @@ from nooa_tasks import Task
 RARE = 2  # what no more tasks than this share is particular to them
 TABLE = 3  # so many short matches are no coincidence
 PHRASE = 4  # words that make a match telling by itself
-PASTE, STRIDE = 50, 15  # characters of a long input that count as a paste, and the step between those tried
+PASTE, STRIDE = 50, 25  # characters of a long input that count as a paste, and the step between those tried
 
 _TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "“”\u2018\u2019", " "))
-_LONGEST = 16  # words of an input that is looked for whole; a longer one is found as a paste
+_LONGEST = 40  # words of an input that is looked for whole; a longer one is found as a paste
 _ADVICE = "State the general rule. A worked example is allowed only as a `>>>` call in its method's docstring."
 
 
@@ -63,14 +63,23 @@ class Memorised:
         whole = (text.strip() for text, task in self._by_input.items() if _is_one_text(task))
         others = (task for task in self._by_input.values() if not _is_one_text(task))
         parts = (part for task in others for part in {*map(_plain, _parts(task.inputs))})
-        return self._rare([*whole, *parts])
+        return self._rare([*whole, *parts]) - (self._all_answers.keys() if self._labelled else set())
+
+    @cached_property
+    def _all_answers(self) -> Counter[str]:
+        return Counter(_plain(task.expected) for task in self._by_input.values() if task.expected is not None)
+
+    @cached_property
+    def _labelled(self) -> bool:
+        """Whether the answers are labels: many tasks share theirs, and not just as sums share small numbers."""
+        counts = self._all_answers
+        shared = sum(count for text, count in counts.items() if count > 1 and (_has_words(text) or len(counts) <= 10))
+        return shared > counts.total() / 3
 
     @cached_property
     def _answers(self) -> set[str]:
-        """The answers that are particular to their tasks. Where answers mostly repeat, they are labels."""
-        answers = [_plain(task.expected) for task in self._by_input.values() if task.expected is not None]
-        labelled = len(set(answers)) <= 0.75 * len(answers)
-        return set() if labelled else self._rare(answers)
+        """The answers that are particular to their tasks."""
+        return set() if self._labelled else self._rare(list(self._all_answers.elements()))
 
     def _rare(self, texts: list[str]) -> set[str]:
         most = min(RARE, max(1, len(self._by_input) - 1))
@@ -85,13 +94,9 @@ class Memorised:
                 if holders and all(_plain(task.expected) == value for task in holders):
                     found.append((key, value))
         whole = [pair for pair in found if f" {pair[0]} " in self._by_input]
-        particular = [pair for pair in found if pair[1] in self._answers and _has_words(pair[0])]
+        particular = [x for x in found if _has_words(x[0]) and not self._labelled and x[1] not in self.labels]
         hits = particular or (whole if len(whole) >= TABLE else [])
         return f"{hits[0][0]} gives {hits[0][1]}" if hits else None
-
-    @cached_property
-    def _all_answers(self) -> set[str]:
-        return {_plain(task.expected) for task in self.tasks}
 
     def _holders(self, text: str) -> list[Task]:
         """The tasks whose inputs hold `text`, if it is rare; none if it is common."""
@@ -188,7 +193,7 @@ def _literals(source: str) -> tuple[set[str], set[str], set[str]]:
         node, function = waiting.pop()
         if isinstance(node, ast.Expr) and read.is_docstring(node):
             text = split_examples(ast.literal_eval(node.value), function)[0]
-            prose |= {_plain(part) for part in (*re.split(r"\n\s*\n", text), *text.splitlines())}
+            prose |= set(map(_plain, re.split(r"\n\s*\n", text)))
             continue
         if isinstance(node, ast.Constant | ast.List | ast.Tuple):
             values.add(_value(node))
@@ -200,7 +205,7 @@ def _literals(source: str) -> tuple[set[str], set[str], set[str]]:
 
 def _value(node: ast.AST | None) -> str:
     try:
-        return _plain(ast.literal_eval(node)) if node else ""  # type: ignore[arg-type]
+        return _plain(ast.literal_eval(node)) if node else ""
     except (ValueError, TypeError):
         return ""
 

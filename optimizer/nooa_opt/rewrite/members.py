@@ -33,7 +33,8 @@ def missing_members(source: str) -> dict[str, int]:
 
     A class with a base from another file may inherit anything, so it is passed over.
     """
-    known, missing = classes(source), {}
+    known = classes(source)
+    missing: dict[str, int] = {}
     defined = _FROM_AGENT | {name_of(member) for node in known.values() for member in node.body}
     defined |= {x.attr for x in ast.walk(parse(source)) if isinstance(x, ast.Attribute) and type(x.ctx) is ast.Store}
     for name, node in known.items():

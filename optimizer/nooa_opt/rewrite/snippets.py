@@ -64,7 +64,7 @@ def _owners(source: str, node: ast.stmt) -> list[str] | None:
     found = [owner for owner in classes(source) if f"{owner}.{name}" in symbols]
     if isinstance(node, read.Function):
         bound = read.is_method(node) or read.decorator(node, "staticmethod") or read.decorator(node, "classmethod")
-        return found if bound else None
+        return found if bound and (found or name not in symbols) else None
     return found if found and isinstance(node, read.Assignment) and name not in symbols else None
 
 
@@ -86,7 +86,7 @@ def addressed(old: Block, parts: list[Part]) -> Block:
     groups: dict[str, list[Part]] = defaultdict(list)
     for place, part in enumerate(parts):
         groups[read.DOCSTRING if not place and read.is_docstring(part.tree) else read.name_of(part.tree)].append(part)
-    names = {}
+    names: dict[int, str] = {}
     for name, group in groups.items():
         keys = [key for key in old if key.partition("#")[0] == name]
         if isinstance(group[0].tree, read.Import):

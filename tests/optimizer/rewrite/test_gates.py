@@ -148,6 +148,8 @@ TICKETS = suite(
 SUMS = suite((LONG, 7212), ("Weng earns $12 an hour", 1050), ("Who wrote it?", "The Society of Quiet Friends"))
 GRID = [[1, 2, 3, 4], [5, 6, 7, 8], [9, 1, 2, 3], [4, 5, 6, 0]]
 GRIDS = suite(([GRID], [GRID[::-1]]), ([[[0, 1]]], [[[1, 0]]]), ([[[2]]], [[[3]]]))
+SMALL_SUMS = suite(*[(f"Sum number {n}", n % 15) for n in range(60)], ("Weng earns $12 an hour", 10))
+INTENTS = suite(*[(f"Message number {n}", f"card_about_to_expire_{n % 30}") for n in range(40)])
 NUMBERS = suite((17, 289), (23, 529), (31, 961), (40, 1600))
 
 
@@ -171,6 +173,7 @@ def prose(text):
         (SUMS, prose(f"If asked '{LONG[:80]}', say 72.")),
         (SUMS, code("if message.startswith('Weng'):\n    return 1050")),
         (SUMS, code("table = {0x3FA: 'The Society of Quiet Friends'}")),
+        (SMALL_SUMS, code("if 'Weng' in message:\n    return 10")),
         (GRIDS, code(f"if message == [{GRID}]:\n    return []")),
         (GRIDS, code(f"known = {tuple(map(tuple, GRID[::-1]))}")),
         (NUMBERS, code("table = {17: 289, 23: 529, 31: 961}")),
@@ -188,6 +191,7 @@ def test_special_casing_a_task_is_refused(tasks, edit):
         (TICKETS, prose("billing: refunds, and being charged twice\nshipping: a parcel that never left")),
         (TICKETS, prose(">>> await self.route(message='Order A-99812 was charged twice')\n'billing'")),
         (SUMS, code("units = {'hour': 3600, 'dozen': 12, 'half': 0.5}")),
+        (INTENTS, code(f"labels = {[task.expected for task in INTENTS]}")),
         (GRIDS, code("steps = [(0, 1), (1, 0), (0, -1), (-1, 0)]")),
         (NUMBERS, code("if message == 17:\n    message = 0")),
     ],
