@@ -2,10 +2,12 @@
 
 import ast
 import asyncio
+import functools
 import hashlib
 import inspect
 import linecache
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, Protocol, Self
 
 from nooa import tracing
@@ -20,6 +22,7 @@ from nooa.cells.tracebacks import format_error
 from nooa.config import CodeActConfig
 from nooa.errors import GenerationAborted, RestrictedCodeError
 from nooa.events import PythonOutput
+from nooa.frames import running_frames
 from nooa.hooks import ExecutePythonContext
 from nooa.media import Media
 from nooa.redact import redact
@@ -98,13 +101,21 @@ class Session:
         cell = ExecutePythonContext(self._call.agent, code)
         with tracing.span("cell", f"In[{self._count}]", code=code) as span:
             try:
-                result = (await self._call.runtime.event_manager.run("execute_python", cell, self._execute)).result
+                result = (await self._gated()(cell)).result
             except RestrictedCodeError as refusal:
                 result = str(refusal)
             if not isinstance(result, PythonOutput):
                 result = PythonOutput(code, error=str(result or "The cell was not run."), execution_count=self._count)
             span.update(output=result.text, status=result.execution_status)
         return result, self._returned
+
+    def _gated(self) -> Callable[[ExecutePythonContext], Awaitable[ExecutePythonContext]]:
+        """Inside this agent's interceptors and those of the models' calls above it: delegating avoids no gate."""
+        callers = [frame.agent.runtime for frame in running_frames() if frame.model_driven and frame.agent is not None]
+        step: Callable[[ExecutePythonContext], Awaitable[ExecutePythonContext]] = self._execute
+        for runtime in dict.fromkeys([self._call.runtime, *callers]):
+            step = functools.partial(runtime.event_manager.run, "execute_python", step=step)
+        return step
 
     async def _execute(self, cell: ExecutePythonContext) -> ExecutePythonContext:
         truncation, limits = self._call.truncation, self._call.truncation.capture

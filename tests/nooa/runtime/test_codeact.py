@@ -218,6 +218,16 @@ async def test_an_interceptor_can_refuse_a_cell(model, raises):
     assert last_output(llm.requests[1]) == "Not approved."
 
 
+async def test_a_gate_covers_the_functions_that_a_cell_starts(model):
+    async def gate(cell, proceed):
+        return cell if "clear" in cell.code else await proceed(cell)
+
+    delegate = cell("async def helper(numbers: list) -> int: ...\nreturn await helper(numbers)")
+    agent = worker(model(delegate, cell("numbers.clear()"), cell("return len(numbers)")))
+    agent.event_manager.intercept("execute_python", gate)
+    assert await agent.work([1]) == 1
+
+
 async def test_interceptors_nest_can_change_things_and_can_be_removed(model):
     order = []
 
