@@ -4,6 +4,14 @@ from typing import Any
 
 from nooa.unifiedllm.client import CompletionClient
 
+# The model to use when none is named, by the first of these keys that is set.
+MODEL_FOR_KEY = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai/gpt-6.1-terra",
+    "GEMINI_API_KEY": "gemini/gemini-3.8-flash",
+    "MISTRAL_API_KEY": "mistral/mistral-large-latest",
+    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
+}
 _aliases: dict[str, tuple[str, dict[str, Any]]] = {}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from nooa import Agent, CodeActStrategy, PredictStrategy, hidden, strategy
-from nooa.unifiedllm import get_llm_client
+from nooa.unifiedllm.registry import MODEL_FOR_KEY, get_llm_client
 
 __all__ = [
     "MODEL",
@@ -26,13 +26,9 @@ __all__ = [
     "strategy",
 ]
 
-_BY_KEY = {
-    "OPENAI_API_KEY": "openai/gpt-5-mini",
-    "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
-    "GEMINI_API_KEY": "gemini/gemini-2.5-flash",
-}
-
-MODEL = os.environ.get("NOOA_MODEL") or next((model for key, model in _BY_KEY.items() if os.environ.get(key)), "local")
+MODEL = os.environ.get("NOOA_MODEL") or next(
+    (model for key, model in MODEL_FOR_KEY.items() if os.environ.get(key)), "local"
+)
 llm = get_llm_client(MODEL)
 
 
