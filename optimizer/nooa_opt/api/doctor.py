@@ -38,7 +38,8 @@ class Finding:
 
 def examine(options: Mapping[str, Any], *, call: bool) -> list[Finding]:
     """Nothing is spent or downloaded unless `call` is set."""
-    settings = Settings(**{"agent": NO_AGENT} | project_options() | checked(options))
+    values: dict[str, Any] = {"agent": NO_AGENT} | project_options() | checked(options)
+    settings = Settings(**values)
 
     async def gather() -> list[Finding]:
         return [*_installation(), await _sandbox(settings), *[found async for found in _models(settings, call)]]

@@ -132,15 +132,15 @@ class Result:
         return path
 
     def watch(self, output: StrPath | None = None) -> None:
-        """Write the page again whenever the run has moved on, until it ends."""
-        latest, shown, pause = self, None, WATCH_SECONDS
-        while not latest.review.finished:
-            time.sleep(pause)
+        """Write the page again whenever the run has moved on, and once more when it ends or stops."""
+        shown = None
+        while self.review.live:
             latest, began = Result(self.run), time.monotonic()
             if latest.review.mark != shown:
                 shown = latest.review.mark
                 latest.report(output, refreshing=True)
-                pause = max(WATCH_SECONDS, 4 * (time.monotonic() - began))  # most of the time is the run's
+            time.sleep(max(WATCH_SECONDS, 4 * (time.monotonic() - began)))  # most of the CPU is the run's
+        Result(self.run).report(output)
 
 
 def load(run: str | None = None) -> Result:

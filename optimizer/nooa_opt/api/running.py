@@ -91,6 +91,8 @@ def check(
     stored = None if update and not path.exists() else baselines.read(path)
     settings = resolve((stored.remembered() if stored else {}) | given)
     split, limit = split or (stored.split if stored else "all"), stored.limit if stored and limit is None else limit
+    if stored and "suite" not in given and project_options().get("suite", settings.suite) != settings.suite:
+        raise BadInput(f"{path} is of {settings.suite}, but [tool.nooa-opt] names another. Choose with --suite.")
     if update:
         require_writable(path, sparing=[settings.agent, settings.suite])
     now = wait_for(_evaluate(settings, split, limit, progress)).results

@@ -6,11 +6,11 @@ import sys
 import typer
 
 from nooa_opt.cli import reviewing, running, setup, shipping
-from nooa_opt.cli.options import Grouped
+from nooa_opt.cli.options import Command, Grouped
 from nooa_opt.cli.output import complain
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 
-COMMANDS = {
+COMMANDS: dict[str, Command] = {
     "evolve": running.evolve,
     "eval": running.evaluate,
     "submit": running.submit,

@@ -10,7 +10,7 @@ from nooa_opt.cli.output import complain, show, show_exactly, show_json
 from nooa_opt.errors import BadInput
 
 CANDIDATE_HELP = "An id such as c3, or seed, best, cheapest or under_max_cost."
-CandidateName = Annotated[str, typer.Argument(metavar="[C]", help=CANDIDATE_HELP)]
+CandidateName = Annotated[str, typer.Argument(metavar="C", help=CANDIDATE_HELP)]
 
 
 def runs(as_json: Json = False) -> None:
@@ -84,8 +84,8 @@ def show_candidate(
 
 
 def diff(
-    first: Annotated[str | None, typer.Argument(metavar="[A]", help=CANDIDATE_HELP)] = None,
-    second: Annotated[str | None, typer.Argument(metavar="[B]", help="Without it, the seed is compared to A.")] = None,
+    first: Annotated[str | None, typer.Argument(metavar="A", help=CANDIDATE_HELP)] = None,
+    second: Annotated[str | None, typer.Argument(metavar="B", help="Without it, the seed is compared to A.")] = None,
     patch: Annotated[bool, typer.Option("--patch", help="Print a patch that `git apply` takes.")] = False,
     run: RunName = None,
     as_json: Json = False,
@@ -107,7 +107,7 @@ def diff(
 
 def report(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, in .nooa-opt/.")] = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep the page current until the run ends.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep the page current while the run goes on.")] = False,
     run: RunName = None,
 ) -> None:
     """Write a run as one HTML page that works offline."""
@@ -116,8 +116,8 @@ def report(
     result = api.load(run)
     path = result.report(output, refreshing=watch)
     show(path.absolute().as_uri())
-    if watch:
-        complain("Keeping it current until the run ends. Ctrl-C stops watching, and leaves the run alone.")
+    if watch and not result.review.finished:
+        complain("Keeping it current while the run goes on. Ctrl-C stops watching, and leaves the run alone.")
         result.watch(path)
 
 

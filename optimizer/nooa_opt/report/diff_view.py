@@ -18,8 +18,10 @@ def difference_view(difference: Difference) -> Iterator[RenderableType]:
         title.append(f", {difference.verdict}", VERDICT_STYLES.get(difference.verdict, "yellow"))
     yield title
     if not difference.changes:
-        yield "Nothing differs."
+        yield "Nothing differs. `nooa-opt log` lists the other candidates."
         return
+    if difference.models:
+        yield text(f"Measured with {difference.models}", "dim")
     for evidence in difference.evidence:
         yield from ("", evidence_view(evidence, difference.gists))
     if not difference.evidence:

@@ -14,6 +14,7 @@ LISTED_TASKS = 40
 class Difference:
     run: str
     file: str
+    models: str
     before: str
     after: str
     verdict: str | None  # of the held-out test, which compares only picks with the seed
@@ -26,13 +27,14 @@ class Difference:
 
 def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True) -> Difference:
     """Without `by_symbol`, nothing is parsed: the whole file is one change, and there are no notices."""
-    whole = Change(review.agent.name, "changed", (), before.source, after.source)
+    whole = [Change(review.agent.name, "changed", (), before.source, after.source)] * (before.source != after.source)
     test = review.held_out(after.id)
     evidence = review.evidence(before, after)
     listed = [task for one in evidence for task in (*one.fixed[:LISTED_TASKS], *one.broken[:LISTED_TASKS])]
     return Difference(
         review.id,
         review.settings.agent,
+        review.models,
         before.id,
         after.id,
         test.verdict if test and test.seed.id == before.id else None,
@@ -40,7 +42,7 @@ def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol
         evidence,
         {task: review.gist(after.id, task) for task in listed},
         notices(before.source, after.source) if by_symbol else [],
-        changes(before.source, after.source) if by_symbol else [whole],
+        (changes(before.source, after.source) if by_symbol else []) or whole,  # as when symbols only move
     )
 
 

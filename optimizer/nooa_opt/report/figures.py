@@ -93,7 +93,7 @@ def lineage(review: Review, standings: Mapping[str, Standing]) -> Figure:
         place[name] = order, 1 + max((place[parent][1] for parent in step.parents), default=-1)
     on_front = {one.id for one in review.outcome.front}
     winners = review.ancestry(review.outcome.best.id)
-    groups = defaultdict(list)
+    groups: dict[str, list[Step]] = defaultdict(list)
     for name, step in review.lineage.items():
         groups["front" if name in on_front and name != SEED else step.fate].append(step)
 

@@ -101,5 +101,5 @@ class Panel(Lines):
         spend.add_row(*bar, self.totals())
         self.spinner.update(text=Text(self.activity))
         outcome = self.outcome
-        front = [terminal.front_table(outcome, outcome.front[-FRONT_ROWS:]), ""] if outcome else []
+        front: list[Table | str] = [terminal.front_table(outcome, outcome.front[-FRONT_ROWS:]), ""] if outcome else []
         return Group("", *front, spend, self.spinner)

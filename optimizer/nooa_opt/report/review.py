@@ -42,10 +42,10 @@ class Overview:
     agent: str
     suite: str
     verdict: str
-    best: str | None
-    seed_score: float | None
-    best_score: float | None
     spent_usd: float
+    best: str | None = None
+    seed_score: float | None = None
+    best_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,21 @@ class Review:
         """Differs between two readings of a run if it has moved on."""
         return self.latest, len(self.steps), self.journal.spending()
 
+    @property
+    def live(self) -> bool:
+        return self._run.live
+
+    @property
+    def models(self) -> str:
+        """Those that the figures were measured with, which need not be the ones that the agent's file names."""
+        return (self.journal.fact("identity", dict[str, str]) or {}).get("models", "")
+
     def overview(self) -> Overview:
-        outcome, settings = self.latest, self.settings
-        verdict = self.outcome.verdict if self.finished else "running" if self._run.live else "stopped"
-        figures = (outcome.best.id, outcome.seed.score, outcome.best.score) if outcome else (None, None, None)
-        return Overview(self.id, settings.agent, settings.suite, verdict, *figures, self.spent_usd)
+        verdict = self.outcome.verdict if self.finished else "running" if self.live else "stopped"
+        known = Overview(self.id, self.settings.agent, self.settings.suite, verdict, self.spent_usd)
+        if not (outcome := self.latest):
+            return known
+        return replace(known, best=outcome.best.id, seed_score=outcome.seed.score, best_score=outcome.best.score)
 
     def candidate(self, name: str = "best") -> Candidate:
         """By its id, or as `seed`, `best` or another of the run's picks."""

@@ -52,6 +52,7 @@ def _sections(difference: Difference) -> Iterator[str]:
         ]
         for evidence in difference.evidence
     }
+    sections["Measured with"] = [difference.models] if difference.models else []
     sections["Changes"] = [f"{change.symbol} ({label(change)})" for change in difference.changes]
     sections["Why"] = [f"{step.id}, {step.operator}: {step.reason}" for step in difference.steps]
     sections["Look twice"] = [notice.text for notice in difference.notices]

@@ -138,3 +138,8 @@ def test_commands_import_only_what_they_need(arguments, spared):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in imported
     assert not imported & {"litellm", *spared.split()}
+
+
+def test_a_rewrite_that_only_moves_symbols_still_has_a_diff():
+    sample_run(seed=f"A = 1\nB = 2\n{SEED}", best=f"B = 2\nA = 1\n{SEED}")
+    assert "+ B = 2" in command("diff").out

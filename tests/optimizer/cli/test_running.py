@@ -120,3 +120,11 @@ def test_init_writes_an_agent_that_runs_and_replaces_none(server):
 
 def test_suites_lists_the_built_in_ones():
     assert {"arc", "tickets"} <= {suite["name"] for suite in command("suites", "--json").json["suites"]}
+
+
+def test_check_needs_a_baseline_and_one_clear_suite(server):
+    assert "--update" in command("check", *JOB, *server.options(), status=2).err
+    command("check", *JOB, *server.options(), "--update", "--limit", "3")
+    assert command("check", "agent.py", *server.options(), "--json").json["evidence"]["after"]["tasks"] == 3
+    Path("pyproject.toml").write_text('[tool.nooa-opt]\nsuite = "tickets"\n')
+    assert "Choose with --suite" in command("check", "agent.py", *server.options(), status=2).err

@@ -6,6 +6,7 @@ import pytest
 
 import nooa_opt
 from nooa_opt.api import results
+from nooa_opt.records import Rejection
 from nooa_opt.report import page as html_page
 from nooa_opt.settings import Settings
 from nooa_opt.store.runs import start_run
@@ -86,10 +87,13 @@ def test_watch_keeps_the_page_current_until_the_run_ends(monkeypatch):
     monkeypatch.setattr(results, "WATCH_SECONDS", 0.01)
     result = nooa_opt.load()
     path = result.report(refreshing=True)
-    assert "<body data-refreshing>" in path.read_text()
     watcher = threading.Thread(target=result.watch, daemon=True)
-    watcher.start()
     with start_run(result.review.settings, {}, resume=True) as run:
+        watcher.start()
+        run.journal.record(Rejection("reflect", "c1", "This is news."))
+        while "This is news." not in path.read_text():
+            watcher.join(0.05)
+        assert "<body data-refreshing>" in path.read_text()
         run.journal.set_fact("outcome", dataclasses.replace(result.outcome, ended="time is up", summary="All done."))
     watcher.join(60)
     assert not watcher.is_alive()
