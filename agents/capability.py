@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nooa import Agent, CodeActStrategy, strategy
+from nooa import Agent, CodeActStrategy, Context, strategy
+from nooa.agentdoc import doc
 from nooa.config import CodeActConfig
 
 TURNS = CodeActConfig(max_iterations=12)
@@ -20,13 +21,15 @@ class Booking(BaseModel):
 class Assistant(Agent):
     """You carry out a request on `subject`, which is a live Python object or plain data.
 
-    `print(doc(subject))` lists an object's methods. Await those that are async.
+    Call only methods that are documented, and await those that are async. `print(doc(x))` documents any object.
     A preview shows only part of a large value, so compute on the variable itself.
     When a call fails, read the error and adapt.
     """
 
     async def solve(self, request: str, subject: Any, form: str) -> Any:
         """Hands the request to the method whose return type has the wanted form."""
+        if not isinstance(subject, str | list | dict):
+            self.context["subject"] = Context(doc(subject), prefix=True)
         methods = {
             "number": self.find_number,
             "text": self.find_text,

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from nooa import Agent, CodeActStrategy, Context, EventQuery, GenerationError, Skill, strategy
+from nooa.agentdoc import doc
 from nooa.config import CodeActConfig
 from nooa.context_blocks import ScopedContext
 
@@ -50,7 +51,7 @@ class Player(MemoryToolsMixin, Agent):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.world = WorldModel()
-        self.context["method"] = Context(WorldModel.__doc__, prefix=True)
+        self.context["method"] = Context(doc(self.world), prefix=True)
         MemoryManager.install(self, config=MemoryConfig(enabled=True, path=":memory:"))
 
     async def solve(self, game: Any) -> int:
@@ -66,7 +67,9 @@ class Player(MemoryToolsMixin, Agent):
 
     @strategy(CodeActStrategy(config=CodeActConfig(max_iterations=20)), ScopedContext(events=EventQuery.current_call()))
     async def play_level(self, game: Any, level: int) -> None:
-        """Complete level {level}, with `await game.act(...)` and, if it goes wrong, `await game.reset()`.
+        """Complete level {level} of `game`.
+
+        {doc(game)}
 
         Start by printing `self.recall("rules")` and `self.world.draw((await game.observe())["grid"])`.
         When the level is complete or you are stuck, record what you learnt and finish.

@@ -35,8 +35,9 @@ class Engineer(Agent):
     async def work(self, instruction: str, terminal: Any) -> Report:
         """Do this job: {instruction}
 
-        The job's files are reachable only through `print(await terminal.run(command))` and
-        `await terminal.write_file(path, content)`. Each command starts afresh in the job's folder.
+        The job's files are reachable only through `terminal`. Print what it returns.
+        {doc(terminal)}
+
         Keep the steps of a long job in `self.todos`. Reproduce a fault before you fix it, fix its cause,
         and try the edge cases that the job implies.
         """
