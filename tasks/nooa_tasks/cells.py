@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from nooa_tasks import limits, schemas
-from nooa_tasks.numerals import Ambiguous, decimal_mark, read_number
+from nooa_tasks.numerals import Ambiguous, decimal_mark, read_number, readings
 from nooa_tasks.schemas import Schema
 from nooa_tasks.tables.rows import fold, is_blank
 from nooa_tasks.wording import listed, normalised, shown
@@ -123,14 +123,12 @@ class Column:
         if text.startswith(("[", "{")) or (text.startswith("(") and text.endswith(")")):
             return _literal(text)
         separator = next((mark for mark in "\n;|," if mark in text), ",")
-        if separator == "," and "," in text and schemas.kind(item) in ("label", "integer", "number"):
-            try:
-                whole = self._as(text, item)
-            except ValueError:
-                whole = None
-            if isinstance(whole, str):
-                return [whole]
-            if whole is not None:
+        kind = schemas.kind(item)
+        if kind == "label" and text in schemas.labels(item):
+            return [text]
+        if separator == "," and "," in text and kind in ("integer", "number"):
+            found = readings(text)
+            if "." in found or (found and kind == "number"):
                 raise Ambiguous("could be one number or several: write the list in brackets, as [1, 234]")
         return [part.strip() for part in text.split(separator) if part.strip()]
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 MAX_CHARACTERS = 300
 
 _ASCII = {0x2212: "-"} | {ord(sign) + 0xFEE0: sign for sign in "0123456789+-.,"}  # a true minus, and full-width forms
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]+\.(?![0-9]{3}$)[0-9]+")
 _CURRENCY = re.compile(r"^([-+]?)\s*[$€£¥₹]\s*|\s*[$€£¥₹]$")
 _GROUPING = {".": r"[,\s'\u2019]", ",": r"[.\s'\u2019]"}
 _WITH_MARK = {
@@ -26,9 +27,11 @@ class Ambiguous(ValueError):
 
 def readings(text: str) -> dict[str, Decimal]:
     """What the text means, for each decimal mark under which it is a number."""
-    text = text.strip().translate(_ASCII)
     if len(text) > MAX_CHARACTERS:
         return {}
+    if _PLAIN_DECIMAL.fullmatch(text):  # the usual case, kept quick
+        return {".": Decimal(text)}
+    text = text.strip().translate(_ASCII)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     text = _CURRENCY.sub(lambda found: found[1] or "", text, count=1)

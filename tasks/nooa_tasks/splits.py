@@ -19,7 +19,7 @@ def split(tasks: Sequence[Task], holdout: float, seed: int) -> tuple[list[Task],
     Neither depends on the order of `tasks`, and no input is on both sides. Where the suite has a test of its own,
     search tasks that repeat one of its inputs are left out.
     """
-    strata = {task.id: task.kind or _as_json(task.expected) for task in tasks}
+    strata = {task.id: task.kind or _as_text(task.expected) for task in tasks}
     alike: dict[str, list[Task]] = defaultdict(list)
     for task in tasks:
         alike[_likeness(task)].append(task)
@@ -48,8 +48,12 @@ def _likeness(task: Task) -> str:
     """The same for inputs that differ only in case and spacing."""
     if not task.plain:
         return task.id.partition(COPY_MARK)[0]
-    values = [" ".join(x.split()) if isinstance(x, str) else _as_json(x) for _, x in sorted(task.inputs.items())]
+    values = [" ".join(_as_text(value).split()) for _, value in sorted(task.inputs.items())]
     return unicodedata.normalize("NFC", "\0".join(values)).casefold()
+
+
+def _as_text(value: object) -> str:
+    return _as_json(value) if isinstance(value, dict | list) else str(value)
 
 
 def _spread(strata: dict[str, str], salt: str) -> list[str]:

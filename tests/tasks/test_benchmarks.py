@@ -36,7 +36,12 @@ def messages(numbers):
 def question(n):
     context = [[f"Book{n}", [f"It is by Author{n}."]], [f"Author{n}", ["A writer,", f" born in Town{n}"]]]
     facts = [[f"Book{n}", 0], [f"Author{n}", 1]]
-    return {"question": f"Book{n}: its author's town?", "answer": f"Town{n}", "context": context, "supporting_facts": facts}
+    return {
+        "question": f"Book{n}: its author's town?",
+        "answer": f"Town{n}",
+        "context": context,
+        "supporting_facts": facts,
+    }
 
 
 FILES = {

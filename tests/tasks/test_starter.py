@@ -28,7 +28,11 @@ def lines(*rows):
             "id,Ticket Text,class,zip,2nd try,expected\n1,a,1,01234,1.5,3\n2,b,,99999,2,4\n",
             "(self, ticket_text: str, class_: int | None, zip: str, _2nd_try: float) -> int",
         ),
-        ("a.jsonl", lines(*({"q": n, "expected": x} for n, x in enumerate([AWKWARD, "NA"] * 2))), "(self, q: int) -> Label"),
+        (
+            "a.jsonl",
+            lines(*({"q": n, "expected": x} for n, x in enumerate([AWKWARD, "NA"] * 2))),
+            "(self, q: int) -> Label",
+        ),
         ("a.jsonl", lines({"args": ["a"], "expected": ["x"]}), "(self, argument_1: str) -> list[str]"),
         ("a.jsonl", lines({"q": True, "expected": {"name": "A", "age": 3}}), "(self, q: bool) -> Answer"),
         ("a.csv", "q,expected\na,Paris\nb,Rome\n", "(self, q: str) -> str"),

@@ -73,6 +73,13 @@ def test_numbers_and_dates_in_a_workbook_are_what_the_sheet_shows():
     assert pairs(suite) == [({"text": "12", "due": "2024-03-05"}, 0.3)]
 
 
+def test_a_cell_merged_downwards_belongs_to_each_of_its_rows():
+    book = openpyxl.load_workbook(workbook("a.xlsx", cases=[["text", "expected"], ["a", "x"], ["b"]]))
+    book["cases"].merge_cells("B2:B4")
+    book.save("a.xlsx")
+    assert pairs(bound("a.xlsx")) == [({"text": "a"}, "x"), ({"text": "b"}, "x")]
+
+
 def test_sheets_are_splits_if_they_are_named_so_and_are_otherwise_ambiguous():
     first, second = [["text", "expected"], ["a", "x"]], [["text", "expected"], ["b", "y"]]
     assert [t.split for t in bound(workbook("a.xlsx", Train=first, Test=second)).tasks] == ["search", "test"]

@@ -47,10 +47,18 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
             limits.check_bytes(path, sum(member.file_size for member in archive.infolist()))
         with CalamineWorkbook.from_path(path) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            return {name: _grid(book.get_sheet_by_name(name, load_merged_cells=True)) for name in names}
     except (zipfile.BadZipFile, CalamineError) as error:
         raise SuiteError(f"{path} is not a readable workbook ({error}). Save it as .xlsx with no password.") from error
-    return {name: [[_tidy(cell) for cell in cells] for cells in grid] for name, grid in grids.items()}
+
+
+def _grid(sheet: Any) -> list[list[Any]]:
+    grid = [[_tidy(cell) for cell in cells] for cells in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:  # a cell merged downwards belongs to each of its rows
+        for cells in grid[top + 1 : bottom + 1]:
+            if _filled(cells) and left < len(cells):
+                cells[left] = grid[top][left]
+    return grid
 
 
 def _tidy(cell: Any) -> Any:
