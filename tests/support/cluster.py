@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.support.workers import eventually
+from tests.support.workers import eventually, write
 
 
 @contextlib.contextmanager
@@ -37,3 +37,15 @@ def cluster(folder, workers=2, protocol="tcp"):
         for process in started:
             process.kill()
             process.wait()
+
+
+def tls_variables(folder):
+    """Dask's settings for a new self-signed certificate that every role shares."""
+    from distributed import Security
+
+    issued, pair = Security.temporary(), {"CERT": folder / "cert.pem", "KEY": folder / "key.pem"}
+    write({pair["CERT"]: issued.tls_ca_file, pair["KEY"]: issued.tls_client_key})
+    files = {f"{role}__{part}": pair[part] for role in ("SCHEDULER", "WORKER", "CLIENT") for part in pair}
+    return {
+        f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(file) for name, file in (files | {"CA_FILE": pair["CERT"]}).items()
+    }

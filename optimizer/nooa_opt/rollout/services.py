@@ -25,7 +25,7 @@ class RolloutServices(ExitStack):
 
     @property
     def allow_net(self) -> bool:
-        return self._workers._settings.allow_net
+        return self._workers.settings.allow_net
 
     async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
         models = self._broker.models

@@ -53,7 +53,7 @@ class Description(BaseModel, frozen=True):
 
 class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
-        self._settings = settings
+        self.settings = settings
         policy = make_policy(settings, private_paths)
         self._host = Host(policy)
         self._cluster = Cluster(settings.cluster, policy) if settings.cluster else None
@@ -74,14 +74,14 @@ class Workers:
 
     async def describe(self, source: str) -> Description:
         order = {"source": source, "model": "default", "toolless": []}
-        done = await self._converse(order, {}, lambda: 0.0, max(self._settings.timeout, _LOAD_SECONDS))
+        done = await self._converse(order, {}, lambda: 0.0, max(self.settings.timeout, _LOAD_SECONDS))
         if done.error:
-            raise BadInput(f"{self._settings.agent} fails as it loads:\n{done.error}")
+            raise BadInput(f"{self.settings.agent} fails as it loads:\n{done.error}")
         try:
             description = Description.model_validate(done.answer)
         except ValidationError as error:
-            raise BadInput(f"{self._settings.agent} interferes with the worker that loads it.") from error
-        wanted = (self._settings.entry or "").partition(".")[0]
+            raise BadInput(f"{self.settings.agent} interferes with the worker that loads it.") from error
+        wanted = (self.settings.entry or "").partition(".")[0]
         for name, needs in description.needy.items():
             if name == wanted or not description.methods:
                 raise BadInput(f"{name} cannot be made for a rollout. Give its {', '.join(needs)} a default value.")
@@ -89,7 +89,7 @@ class Workers:
 
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
-        done = await self._converse(vars(job), handlers, waited, self._settings.timeout)
+        done = await self._converse(vars(job), handlers, waited, self.settings.timeout)
         return Result(done.answer, done.error, done.output, done.denied)
 
     async def command(

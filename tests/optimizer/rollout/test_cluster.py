@@ -4,12 +4,12 @@ import psutil
 import pytest
 
 from nooa_opt.errors import BadInput, RunStopped
-from nooa_opt.rollout.cluster import node
+from nooa_opt.rollout.cluster import coordinator, node
 from nooa_opt.rollout.cluster.reruns import rerun_if_lost
 from nooa_opt.rollout.sandbox.grants import make_policy
 from nooa_opt.rollout.sandbox.process import HostLost
 from nooa_opt.settings import Settings
-from tests.support.cluster import cluster
+from tests.support.cluster import cluster, tls_variables
 from tests.support.workers import ASKS, agent, alive, eventually, fine, run, says, workers_for, write
 
 distributed = pytest.importorskip("distributed")
@@ -20,7 +20,8 @@ TWO_CALLS = """
 """
 
 
-async def test_killing_a_machine_loses_no_result_and_repeats_no_call(tmp_path):
+async def test_killing_a_machine_loses_no_result_and_repeats_no_call(tmp_path, monkeypatch):
+    monkeypatch.setattr(coordinator, "CONNECT_SECONDS", 3)
     calls, killed = [], asyncio.Event()
 
     async def model(request):
@@ -54,15 +55,10 @@ async def test_killing_a_machine_loses_no_result_and_repeats_no_call(tmp_path):
 async def test_with_tls_only_a_holder_of_the_certificate_gets_in(tmp_path, monkeypatch):
     import dask
 
-    issued = distributed.Security.temporary()
-    write({"cert.pem": issued.tls_ca_file, "key.pem": issued.tls_client_key})
-    pair = {"cert": str(tmp_path / "cert.pem"), "key": str(tmp_path / "key.pem")}
-    files = {f"{role}.{part}": pair[part] for role in ("scheduler", "worker", "client") for part in pair}
-    files = {f"distributed.comm.tls.{name}": file for name, file in (files | {"ca-file": pair["cert"]}).items()}
-    for name, file in files.items():
-        monkeypatch.setenv("DASK_" + name.upper().replace(".", "__").replace("-", "_"), file)
+    for name, file in tls_variables(tmp_path).items():
+        monkeypatch.setenv(name, file)
     with cluster(tmp_path, 1, "tls") as running:
-        with dask.config.set(files):
+        with dask.config.set(dask.config.merge(dask.config.config, dask.config.collect_env())):
             async with workers_for(cluster=running.address, allow_net=True) as workers:
                 assert (await run(workers, ASKS, model=fine)).answer == "fine"
         with pytest.raises(BadInput, match="tls settings"):

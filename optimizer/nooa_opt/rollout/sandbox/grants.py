@@ -50,7 +50,7 @@ def _readable(given: str, private: set[Path]) -> str:
     path = Path(given).expanduser()
     if not path.exists():
         raise BadInput(f"--allow-read {given}: there is no such file or folder.")
-    if is_within(path.resolve(), private) or is_secret(path.resolve().name):
+    if is_within(path.resolve(), private) or is_secret(path.resolve()):
         raise BadInput(
             f"--allow-read {given}: candidates may never read answers, keys or the run's records. "
             "To give them one variable, use --allow-env NAME."

@@ -180,7 +180,7 @@ def _links(policy: Policy) -> dict[Path, Path]:
     project = Path(policy.project)
     granted = [Path(path) for path in policy.readable] if policy.confined else [project]
     if project.is_dir() and any(project.is_relative_to(path) for path in granted):
-        granted = [entry for entry in project.iterdir() if not is_secret(entry.name)]
+        granted = [entry for entry in project.iterdir() if not is_secret(entry)]
     inside = [path for path in granted if path.is_relative_to(project) and not set(path.parents) & set(granted)]
     return {path.relative_to(project): path for path in inside}
 

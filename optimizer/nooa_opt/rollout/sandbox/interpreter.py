@@ -22,6 +22,7 @@ _FIXED = {
     "PYTHON_DOTENV_DISABLED": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_MODE": "PRODUCTION",
+    "NOOA_MEMORY_EMBEDDING": "none",  # There is no network to fetch a model over.
     "OMP_NUM_THREADS": "1",  # Thread pools do not survive a fork, and rollouts share the cores already.
     "OPENBLAS_NUM_THREADS": "1",
 }

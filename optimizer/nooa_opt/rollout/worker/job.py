@@ -11,9 +11,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from nooa_opt.rollout.worker import describe, probes, runtimes, warm
+from nooa_opt.rollout.worker import describe, failures, probes, runtimes, warm
 from nooa_opt.rollout.worker.arguments import build_arguments
-from nooa_opt.rollout.worker.failures import Failures, explain_denials
+from nooa_opt.rollout.worker.denials import Denials
 from nooa_opt.rollout.worker.link import Link
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.policy import Policy
@@ -25,17 +25,26 @@ def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
     """The link is on standard input."""
     link = Link(socket.socket(fileno=os.dup(0)))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    failures, worker, loaded = Failures(policy, private), os.getpid(), set(sys.modules)
+    denials, worker, loaded = Denials(policy, sources, private), os.getpid(), set(sys.modules)
 
     def finish(result: dict[str, Any]) -> NoReturn:
         if os.getpid() == worker:  # A fork of the candidate's has no answer to give.
             link.tell("done", result | {"imported": warm.worth_preloading(sys.modules.keys() - loaded)})
         os._exit(0)
 
+    def end_if_denied(request: dict[str, Any]) -> None:
+        if denial := denials.shown_in(request):
+            finish({"error": f"One of the agent's tools failed. {denial}", "denied": True})
+
     try:
-        finish({"answer": probes.run(**link.order) if "outside" in link.order else _work(policy, sources, link)})
+        if "outside" in link.order:
+            finish({"answer": probes.run(**link.order)})
+        if policy.confined:
+            denials.watch()
+            runtimes.connect()[0].check = end_if_denied
+        finish({"answer": _work(policy, sources, link)})
     except BaseException as error:
-        finish(failures.report(error, sources.files))
+        finish(failures.report(error, sources.files, denials, policy))
 
 
 def _work(policy: Policy, sources: Sources, link: Link) -> Any:
@@ -62,8 +71,6 @@ def _settle(policy: Policy) -> None:
     tempfile.tempdir, sys.argv = None, [policy.agent_file]
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # Or every fork would draw the same numbers.
-    if policy.confined:
-        explain_denials(policy)
 
 
 def _construct(agent: type, default: Any) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import signal
 import socket
@@ -124,8 +125,9 @@ def _mount_read_only_but(folder: Path) -> bool:
             Path("/proc/self/setgroups").write_text("deny")
             Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
             Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-        set_attributes(b"/", recursive, read_only, 0)
+        set_attributes(b"/", recursive, 0, 0)  # From here on, no mount is seen outside this namespace.
         _check(_libc.mount(name, name, None, ctypes.c_ulong(bind), None))
+        set_attributes(b"/", recursive, read_only, 0)
     except OSError:
         return False
     set_attributes(name, 0, 0, read_only)
@@ -154,6 +156,7 @@ def _filter(net: bool, programs: bool, mounted: bool) -> Filter:
     refuse("clone", equal(0, _CLONE_NEWUSER, _CLONE_NEWUSER))
     for option in (_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER):
         refuse("prctl", equal(0, option))
+    refuse("fcntl", equal(1, fcntl.F_SETLEASE))  # A lease on a library would stall every other worker.
     for request in _IOCTLS:
         refuse("ioctl", equal(1, request))
     for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):  # Half of such a pair can still send to any named socket.
@@ -168,7 +171,7 @@ def _filter(net: bool, programs: bool, mounted: bool) -> Filter:
         refuse(_METADATA, error=0)  # They do nothing and report success, so that copying a file still works.
     if abi_version() < _SIGNAL_SCOPE_ABI:
         refuse(_SIGNALS)
-        for command in (8, 15):  # F_SETOWN and F_SETOWN_EX aim SIGIO.
+        for command in (fcntl.F_SETOWN, 15):  # It and F_SETOWN_EX aim SIGIO.
             refuse("fcntl", equal(1, command))
     if seccompy.audit_arch() == seccompy.AUDIT_ARCH_X86_64:
         for number in {*ruled, *range(512, 548)}:  # The x32 interface has the same calls under other numbers.

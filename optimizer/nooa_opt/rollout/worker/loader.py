@@ -24,10 +24,15 @@ class Sources(importlib.abc.Loader):
     def files(self) -> set[str]:
         return {file for file, _ in self._modules.values()}
 
+    @property
+    def text(self) -> str:
+        return "\n".join(text for _, text in self._modules.values())
+
     def load(self, source: str) -> ModuleType:
         """Import `source` in the agent file's place."""
-        name = self._policy.agent_module
-        self._modules[name] = [self._policy.agent_file, source.removeprefix("\ufeff")]
+        name, file = self._policy.agent_module, self._policy.agent_file
+        aliases = [alias for alias, module in self._modules.items() if module[0] == file]  # A helper may import it.
+        self._modules |= {alias: [file, source.removeprefix("\ufeff")] for alias in (name, *aliases)}
         sys.meta_path.insert(0, self)
         sys.path += self._policy.roots  # for modules that are imported by a computed name, under --allow-read
         return importlib.import_module(name)

@@ -44,14 +44,16 @@ def survey(policy: Policy, home: Path) -> Reach:
     private = [*map(Path, policy.private), home, *_locations(ANSWER_PACKAGES)]
     private += [site / name for site in sites for name in ANSWER_PACKAGES]
     private += [secret for folder in granted for secret in _secrets_in(folder)]
-    private += [entry for entry in existing([policy.project]) for entry in entry.iterdir() if is_secret(entry.name)]
+    private += [entry for entry in existing([policy.project]) for entry in entry.iterdir() if is_secret(entry)]
     private += [path.parent / "__pycache__" for path in private if path.suffix == ".py"]
     real = {Path(os.path.realpath(path)) for path in private}
     return Reach(_outermost(existing(libraries)), granted, existing(filter(None, sys.path)), real)
 
 
-def is_secret(name: str) -> bool:
-    return name in _SECRET_NAMES or name.startswith(".env") or name.endswith(".env")
+def is_secret(path: Path) -> bool:
+    if path.name.startswith(".env") or path.name.endswith(".env"):
+        return not os.access(path / "pyvenv.cfg", os.F_OK)  # It is also a common name for a virtual environment.
+    return path.name in _SECRET_NAMES
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
@@ -83,7 +85,7 @@ def _outermost(paths: list[Path]) -> list[Path]:
 
 def _locations(modules: Iterable[str]) -> list[Path]:
     """Where these modules' packages are, which for an editable install is outside site-packages."""
-    names = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
+    names = {module.partition(".")[0] for module in modules} - {"__main__", *sys.stdlib_module_names}
     specs = [spec for name in names if (spec := importlib.util.find_spec(name))]
     return [Path(place) for spec in specs for place in spec.submodule_search_locations or [spec.origin] if place]
 
@@ -91,6 +93,6 @@ def _locations(modules: Iterable[str]) -> list[Path]:
 def _secrets_in(root: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(root):
         closed = {"proc", "dev", "sys"} if folder == "/" else set()
-        closed.update(filter(is_secret, folders + files))
+        closed.update(name for name in folders + files if is_secret(Path(folder, name)))
         yield from (Path(folder, name) for name in closed)
         folders[:] = set(folders) - closed

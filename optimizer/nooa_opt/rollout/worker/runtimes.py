@@ -3,10 +3,15 @@
 import functools
 import importlib
 import importlib.util
+import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from nooa_opt.rollout.worker.link import Link, Refused
+
+_RANDOM_ID = re.compile(r"prefill_[0-9a-f]{8}")
 
 
 class CalledAtImport(BaseException):
@@ -20,6 +25,7 @@ class Models:
         self.link: Link
         self.named: list[str] = []
         self.loading = True
+        self.check: Callable[[dict[str, Any]], None] = lambda request: None
 
     def announce(self, model: str) -> None:
         self.named.append(model)
@@ -30,6 +36,7 @@ class Models:
     async def send(self, request: dict[str, Any]) -> Any:
         if self.loading:
             raise CalledAtImport
+        self.check(request)
         fields = self.link.order["fields"]
         return await self.link("model", {name: request[name] for name in fields if request.get(name) is not None})
 
@@ -63,6 +70,7 @@ class Nvidias:
 
     def __init__(self, models: Models) -> None:
         self._models = models
+        self._ids: dict[str, str] = {}
         self._litellm: Any = importlib.import_module("litellm")
         self._litellm.acompletion = self._complete
         self._agent: Any = importlib.import_module("nooa.agent")
@@ -92,9 +100,14 @@ class Nvidias:
         self._agent.Agent.__init__ = with_default
         return client
 
+    def _steady_id(self, found: re.Match[str]) -> str:
+        """With random ids in them, no two requests would be the same, and none could be replayed."""
+        return self._ids.setdefault(found[0], f"prefill_{len(self._ids):08x}")
+
     async def _complete(self, **request: Any) -> Any:
         if isinstance(shape := request.get("response_format"), type):
             request["response_format"] = self._litellm.utils.type_to_response_format_param(shape)
+        request["messages"] = json.loads(_RANDOM_ID.sub(self._steady_id, json.dumps(request["messages"])))
         try:
             reply = await self._models.send(request)
         except Refused as error:

@@ -128,6 +128,8 @@ class Server:
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
                 if lifeline := self._lifelines.pop(child[0], None):
                     ended[lifeline] = os.waitstatus_to_exitcode(child[1])
+                    with contextlib.suppress(ProcessLookupError, PermissionError):
+                        os.killpg(child[0], signal.SIGKILL)  # Without /proc, this is all the sweeping there is.
         if self._may_have_strays:
             self._sweep()
         for lifeline, status in ended.items():
@@ -175,7 +177,8 @@ def _furnish(start: Start, policy: Policy) -> None:
             os.environ.pop(name, None)
     caps = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: MAX_DISK_BYTES, resource.RLIMIT_NOFILE: MAX_OPEN_FILES}
     if sys.platform == "linux":
-        caps[resource.RLIMIT_DATA] = policy.memory_mb << 20
+        inherited = int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
+        caps[resource.RLIMIT_DATA] = inherited + (policy.memory_mb << 20)
     for kind, cap in caps.items():
         with contextlib.suppress(ValueError):  # The user's own limit is lower already.
             resource.setrlimit(kind, (cap, cap))

@@ -17,6 +17,9 @@ _SAFE = {*_LIBRARIES.split(), *_STANDARD.split()}
 def up(policy: Policy) -> None:
     runtimes.connect()
     preload(policy.libraries)
+    from nooa_opt.rollout.worker.rehearsal import rehearse  # It imports the runtime, which must be connected first.
+
+    rehearse()
 
 
 def worth_preloading(modules: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.sandbox.interpreter import folder_of
 from nooa_opt.rollout.worker.paths import carve, is_within
+from tests.support.model_server import cell
 from tests.support.workers import agent, alive, run, workers_for, write
 
 READABLE = """
@@ -131,3 +132,53 @@ def test_carving_covers_exactly_what_is_granted_and_not_private(tree, granted, p
     carved = set(carve(granted, private))
     for file in tree.glob("*/*/*"):
         assert is_within(file, carved) == (is_within(file, granted) and not is_within(file, private))
+
+
+TOOLS = '''
+import asyncio, os, subprocess
+from nooa import Agent
+
+class Probe(Agent):
+    """You use tools."""
+
+    async def tool(self):
+        return {}
+
+    async def run(self) -> int:
+        """Count."""
+        ...
+'''
+
+
+async def test_a_denied_tool_fails_the_rollout_but_a_models_stray_attempt_does_not(tmp_path):
+    write({"notes.txt": "dummy"})
+
+    def model(code):
+        turns = iter([code, "return_result(1)"])
+
+        async def reply(request):
+            return {"message": {"role": "assistant", **cell(next(turns))}, "finish_reason": "tool_calls", "usage": None}
+
+        return reply
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        uses = {
+            "--allow-read": "open('notes.txt')",
+            "--allow-env": "os.environ['SEARCH_TOKEN']",
+            "--allow-exec": "await asyncio.create_subprocess_exec('true')",
+            "--allow-net": f"await asyncio.open_connection('localhost', {server.getsockname()[1]})",
+        }
+        async with workers_for() as workers:
+            for option, use in uses.items():
+                by_tool = await run(workers, TOOLS.format(use), model=model("await self.tool()"))
+                assert by_tool.denied and option in by_tool.error
+                assert (await run(workers, TOOLS.format(0), model=model(use))).answer == 1
+            shell = "from nooa.tools import ShellTools\nawait ShellTools().run('true')"
+            assert "--allow-exec" in (await run(workers, TOOLS.format(0), model=model(shell))).error
+
+
+async def test_a_helper_that_imports_the_agent_file_gets_the_candidate():
+    write({"helper.py": "def version():\n    import agent\n    return agent.VERSION"})
+    seed = agent("return helper.version()", "import helper\nVERSION = 'seed'")
+    async with workers_for(seed) as workers:
+        assert (await run(workers, seed.replace("'seed'", "'rewrite'"))).answer == "rewrite"

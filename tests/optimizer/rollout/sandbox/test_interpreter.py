@@ -28,19 +28,19 @@ class Probe(Agent, llm=get_llm_client("openai/own", api_base="http://127.0.0.1:1
 
 
 async def test_an_environment_with_no_nooa_borrows_ours_and_keeps_its_own_libraries(tmp_path):
-    venv.create(".venv", symlinks=True)
-    site = next(tmp_path.glob(".venv/lib/*/site-packages"))
+    venv.create(".env", symlinks=True)
+    site = next(tmp_path.glob(".env/lib/*/site-packages"))
     write({site / "theirs.py": "WORD = 'theirs'", site / "arckit/data/arc.json": "dummy"})
     write({site / "editable.pth": str(tmp_path / "src"), "src/linked/__init__.py": "WORD = 'linked'"})
     seed = agent("return theirs.WORD, linked.WORD", "import theirs, linked")
-    async with workers_for(seed, python=".venv", allow_read=(".venv",)) as workers:
+    async with workers_for(seed, python=".env", allow_read=(".env",)) as workers:
         assert (await run(workers, seed)).answer == ["theirs", "linked"]
         assert (await run(workers, ASKS, model=fine)).answer == "fine"
         assert (await run(workers, agent(f"open({str(site / 'arckit/data/arc.json')!r})"))).denied
 
 
 async def test_a_program_that_is_no_python_is_refused():
-    with pytest.raises(BadInput, match="Workers cannot start in .*false"):
+    with pytest.raises(BadInput, match=r"Workers cannot start in .*false"):
         async with workers_for(python="false"):
             pass
 
@@ -90,4 +90,4 @@ def test_nvidias_runtime_is_metered(nooa_opt, serve):
     done = nooa_opt("eval", "agent.py", "--suite", "suite.csv", "--python", PEER, "--json", *server.options())
     figures = json.loads(done.stdout)
     assert figures["score"] == 1 and len(server.requests) == 8
-    assert figures["cost_usd"] == pytest.approx(server.billed())
+    assert figures["cost_usd"] == pytest.approx(server.billed() / 8)

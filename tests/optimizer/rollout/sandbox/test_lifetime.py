@@ -87,3 +87,11 @@ def test_the_macos_profile_closes_answers_after_opening_their_folder(tmp_path):
     order = [f'"{tmp_path}/say \\"hi\\""', "(deny file-read-data", 'suite.csv"', f'(subpath "{home}/one")']
     assert sorted(order, key=profile.index) == order
     assert "network" not in profile and "process-fork" not in profile
+
+
+@pytest.mark.parametrize(("version", "broken"), [(3, []), (2, ["truncate a file outside"])])
+async def test_on_older_landlock_the_self_test_tells_what_holds(monkeypatch, tmp_path, version, broken):
+    patch = f"import landlockpy\nlandlockpy.abi_version = landlockpy._syscall.abi_version = lambda: {version}"
+    write({"site/sitecustomize.py": patch})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    assert [name for name, held in (await check_sandbox(Settings(agent="agent.py"))).items() if not held] == broken
