@@ -54,27 +54,28 @@ def main() -> None:
     model = Model()
     (plain, *_), (tls, done, calls) = on_cluster(model, "tcp"), on_cluster(model, "tls")
     limit = max(("Coordinator", "Scheduler"), key=tls.__getitem__)
+    plain_rate, tls_rate = (1000 / costs["Coordinator"] for costs in (plain, tls))
     publish(
         "cluster.md",
         [
             "# Rollouts on a cluster",
             "",
-            f"Scripted model, a real dask {distributed.__version__} scheduler and two workers on loopback, on {MACHINE}.",
-            "Made by `python experiments/cluster.py`.",
+            f"Scripted model, with a real dask {distributed.__version__} scheduler and two workers on loopback,",
+            f"on {MACHINE}. Made by `python experiments/cluster.py`.",
             "",
             "| Milliseconds of CPU for a one-call rollout | TCP | TLS |",
             "|---|---|---|",
             *(f"| {part} | {plain[part]:.1f} | {tls[part]:.1f} |" for part in plain),
             "",
-            "The coordinator and the scheduler each run one event loop, so each is limited to one core. The coordinator",
-            "spends it on dask's calls (four for a rollout, and two more for each further model call), the broker and",
-            f"the journal. It would saturate at **{1000 / plain['Coordinator']:.0f} one-call rollouts a second** over TCP,",
-            f"and {1000 / tls['Coordinator']:.0f} over TLS. With TLS the first limit is the {limit.lower()}'s, at "
-            f"{1000 / tls[limit]:.0f} a second.",
-            f"These rates are worked out from the CPU time of {COUNT} rollouts, {IN_FLIGHT} at a time, and were not reached here.",
+            "The coordinator and the scheduler each run one event loop, so each is limited to one core. The",
+            "coordinator spends it on the broker, the journal and dask's calls: four for a rollout, and two for each",
+            f"further model call. It would saturate at **{plain_rate:.0f} one-call rollouts a second** over TCP, and",
+            f"{tls_rate:.0f} over TLS. With TLS the first limit is the {limit.lower()}'s, at {1000 / tls[limit]:.0f}.",
+            f"These rates are worked out from the CPU time of {COUNT} rollouts, {IN_FLIGHT} at a time.",
+            "They were not reached, since all the processes shared this machine's cores.",
             "",
-            f"One of the two workers was then killed with {IN_FLIGHT} of 100 rollouts in flight: **{done} rollouts** ended",
-            f"with the right answer, and the model got **{calls} requests**.",
+            f"One of the two workers was then killed with {IN_FLIGHT} of 100 rollouts in flight:",
+            f"**{done} rollouts** ended with the right answer, and the model got **{calls} requests**.",
         ],
     )
 
