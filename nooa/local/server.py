@@ -50,7 +50,8 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     from llama_cpp import Llama
 
-    threads = min(os.cpu_count() or 1, 8)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    threads = min(cores or 1, 8)
     model = Llama(
         sys.argv[1], n_ctx=CONTEXT_TOKENS, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
     )
