@@ -56,7 +56,7 @@ TASKS, BUDGET = 120, 1.0
 def script(request: dict[str, Any]) -> Any:
     prompt = prompt_of(request)
     if request["model"] == "reflector":
-        repeated = re.search(r"same cell for \d+ tasks:\n```text\n(.*?)\nprint", prompt, re.S)
+        repeated = re.search(r"same cell for \d+ tasks:\n```text\n(rows[^`]*?)\nprint", prompt, re.S)
         return REWRITE.format(cell=textwrap.indent(repeated[1], " " * 8)) if repeated else "Nothing comes to mind."
     # Its judgement has one blind spot, under either strategy, so no candidate is perfect.
     barred = [item for item in BARRED[:-1] if item in prompt]
@@ -115,8 +115,8 @@ The seed totals what may be claimed from a receipt, in three CodeAct turns. The 
 only when `distil` shows it the cell that is repeated across tasks: it moves that cell into Python, and leaves the model
 one Predict call for the judgement. The scripted task model errs on one item under either strategy.
 
-Each run has {TASKS} generated receipts, a ${BUDGET:.0f} budget and default settings. The runtime's real requests are priced
-at $1 and $4 a million tokens in and out, with four characters to a token; tool definitions and schemas are not counted.
+Each run has {TASKS} made-up receipts, ${BUDGET:.0f} and default settings. The runtime's real requests are
+priced at $1 and $4 a million tokens in and out, at four characters to a token, without tool definitions and schemas.
 Scores and costs are from the held-out test, and costs are per task. The target is no worse at half the cost or less.
 
 | Seed | Verdict | Test tasks | Seed's score | Pick's score | Seed's cost | Pick's cost | Cost ratio (95%) | Spent |

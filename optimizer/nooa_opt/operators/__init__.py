@@ -21,7 +21,8 @@ def choose_operators(settings: Settings) -> list[Operator]:
     every: list[Operator] = [Reflect(), Repair(), Distil(), Merge(), Examples(), Tune()]
     built_in = {operator.name: operator for operator in every}
     if settings.reflector_command:
-        built_in["reflect"] = built_in[Command.name] = Command(settings.reflector_command, settings.agent)
+        command = Command(settings.reflector_command, settings.agent, settings.max_time)
+        built_in[Reflect.name] = built_in[command.name] = command
     names = [name.strip() for given in settings.operator for name in given.split(",")] or list(built_in)
     chosen = [built_in.get(name) or _load(name, list(built_in)) for name in names]
     return list({operator.name: operator for operator in chosen}.values())

@@ -10,6 +10,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+from nooa.redact import redact
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import lessons
@@ -30,8 +31,8 @@ class Command:
 
     name = "command"
 
-    def __init__(self, line: str, agent: str, seconds: float = SECONDS) -> None:
-        self.agent, self.seconds = Path(agent), seconds
+    def __init__(self, line: str, agent: str, seconds: float | None = None) -> None:
+        self.agent, self.seconds = Path(agent), min(seconds or SECONDS, SECONDS)
         self.line = _WORD.sub(lambda word: self._located(word[0]), line)
         program = re.match(r"\s*([\w./-]*)(?:\s|$)", self.line)
         if program and program[1] not in ("cd", "exec", "export", "exit", ".") and not shutil.which(program[1]):
@@ -91,7 +92,7 @@ class Command:
                 await process.wait()
             printed = errors if status and errors.tell() else out
             printed.seek(max(0, printed.tell() - 1000))
-            text = printed.read().decode(errors="replace").strip()
+            text = redact(printed.read().decode(errors="replace").strip())
         if status in _NOT_RUNNABLE:
             raise RunStopped(f"--reflector-command could not be run: {text}")
         if status:

@@ -16,6 +16,7 @@ from nooa_opt.rewrite import outline as read
 
 SHOWN = 2
 SURVEYED = 12  # traces searched for repeated cells
+SHORTEST_CELL = 30  # characters; less is hardly more than `return_result(x)`
 TRIES = 2  # on one parent
 LOSSES = 3  # on one lineage
 TEXT_SHARE = 0.3
@@ -87,4 +88,4 @@ def _repeated_cells(situation: Situation, rollouts: list[Rollout]) -> list[tuple
     for rollout in rollouts:
         written = [code for exchange in situation.trace(rollout).exchanges for code in cells(exchange.reply)]
         counts.update(sorted({ast.unparse(read.parse(code)) for code in written if not read.syntax_error(code)}))
-    return [(code, count) for code, count in counts.most_common(3) if count > 1]
+    return [(code, count) for code, count in counts.most_common() if count > 1 and len(code) >= SHORTEST_CELL][:3]

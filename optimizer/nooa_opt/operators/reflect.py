@@ -5,7 +5,7 @@ from typing import Any
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import lessons
 from nooa_opt.operators.kinds import choose_kind
-from nooa_opt.operators.reflector import consult
+from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import quoted_traces
 from nooa_opt.records import Proposal, Rejection
 
@@ -24,5 +24,5 @@ class Reflect:
             return fields | {"traces": quoted_traces(situation, parent.source, failures, room)}
 
         shown = frozenset(rollout.task for rollout in failures)
-        start = Proposal(parent.source, "The reflector gave no reason.", (parent.id,), shown)
+        start = Proposal(parent.source, NO_REASON, (parent.id,), shown)
         return await consult(situation, self.name, start, evidence)

@@ -17,6 +17,7 @@ from nooa_opt.rewrite.edits import EditError, apply_reply
 from nooa_opt.rewrite.replies import CUT_OFF
 from nooa_opt.rollout.broker import CallRefused
 
+NO_REASON = "The reflector gave no reason."
 MOST_ROOM = 36_000  # characters of evidence, however wide the window, as each is paid for
 LEAST_ROOM = 1_000
 CHARACTERS_PER_TOKEN = 2.5  # on the safe side for code and numbers

@@ -1,10 +1,11 @@
 """Gives a rewrite that crashed or failed a gate one more turn."""
 
+from dataclasses import replace
 from typing import Any
 
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import scope_of
-from nooa_opt.operators.reflector import consult
+from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import Candidate, Goal, Proposal, Rejection, Rollout
 from nooa_opt.rewrite.changes import changes
@@ -31,8 +32,10 @@ class Repair:
         broken = situation.broken
         assert broken, "the search asks `applies` first"
         if isinstance(broken, Rejection):
-            return await self._refused(situation, broken)
-        return await self._crashed(situation, broken)
+            mended, story = await self._refused(situation, broken), f"A rewrite by {broken.operator} was refused."
+        else:
+            mended, story = await self._crashed(situation, broken), broken.reason
+        return replace(mended, reason=f"{story} Repaired: {mended.reason}") if isinstance(mended, Proposal) else mended
 
     async def _crashed(self, situation: Situation, broken: Candidate) -> Proposal | Rejection:
         crashes = list(filter(None, [_crash(situation, broken)]))
@@ -42,7 +45,7 @@ class Repair:
 
         shown = broken.shown | {crash.task for crash in crashes}
         return await consult(
-            situation, self.name, Proposal(broken.source, broken.reason, (broken.id,), shown, broken.goal), evidence
+            situation, self.name, Proposal(broken.source, NO_REASON, (broken.id,), shown, broken.goal), evidence
         )
 
     async def _refused(self, situation: Situation, broken: Rejection) -> Proposal | Rejection:
@@ -55,9 +58,8 @@ class Repair:
         def evidence(room: int) -> dict[str, Any]:
             return {"why": broken.why, "draft": "" if whole else cut(broken.draft, room), "originals": originals}
 
-        reason = f"Repair a rewrite that was refused: {broken.why}"
         goal: Goal = "cost" if broken.operator == "distil" else "score"
-        start = Proposal(broken.draft if whole else parent.source, reason, (parent.id,), broken.shown, goal)
+        start = Proposal(broken.draft if whole else parent.source, NO_REASON, (parent.id,), broken.shown, goal)
         return await consult(situation, self.name, start, evidence)
 
 

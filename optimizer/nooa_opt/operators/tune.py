@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from nooa_opt.errors import BadInput
@@ -79,8 +79,10 @@ def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
         return False
     most = max(rollout.calls for rollout in record)
     match knob.setting.rpartition(".")[2]:
-        case "max_iterations" | "max_retries":  # a limit matters only where rollouts come near it
-            return bool(most > value if value < knob.value else failing and most >= knob.value)
+        case "max_iterations" | "max_retries" if value > knob.value:
+            return bool(failing and most >= knob.value)
+        case "max_iterations" | "max_retries":  # a lower limit should stop the stragglers, and not the usual rollout
+            return bool(median(rollout.calls for rollout in record) <= value < most)
         case "max_stdout" if knob.kind == "default":
             return most > 1 and fmean(rollout.tokens / rollout.calls for rollout in record) > LONG_PROMPT
         case "llm" if situation.models.serving(knob.value) == value:

@@ -3,7 +3,7 @@
 import ast
 
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.members import classes, find_method
+from nooa_opt.rewrite.members import agents, classes, find_method
 from nooa_tasks import Signature
 
 
@@ -11,6 +11,8 @@ def broken_contract(seed: str, source: str, entry: Signature) -> str | None:
     old, new = (find_method(text, entry.owner, entry.method) for text in (seed, source))
     if (entry.owner in classes(seed) and entry.owner not in classes(source)) or (old and not new):
         return f"The entry method {entry.name} is gone."
+    if idle := sorted(set(agents(source)) - {*classes(seed), *read.names_in(read.parse(source))}):
+        return f"Nothing uses the new class {idle[0]}. It is {entry.name} that is run, so change that."
     if not old or not new:  # inherited from another file
         return None
     if type(old) is type(new) and _takes_the_same(seed, old, source, new):

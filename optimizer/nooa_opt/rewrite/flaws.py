@@ -32,6 +32,8 @@ def _function(name: str, node: read.Function) -> Iterator[str]:
         yield f"{name} ends in `...`, so it must be `async def`."
     if node.returns is None:
         yield f"{name} ends in `...`, so it needs a return type."
+    if any(isinstance(line, ast.Expr) and isinstance(line.value, ast.JoinedStr) for line in node.body):
+        yield f"{name} has an f-string, which is no docstring. A plain docstring fills in {{self.name}} by itself."
     try:
         list(string.Formatter().parse(ast.get_docstring(node) or ""))
     except ValueError:

@@ -27,8 +27,7 @@ _ADVICE = "State the general rule. A worked example is allowed only as a `>>>` c
 
 class Memorised:
     def __init__(self, tasks: Sequence[Task], returns: dict[str, Any]) -> None:
-        self.tasks = tasks
-        self.labels = {_plain(value) for value in _leaves(returns)}
+        self.tasks, self.returns = tasks, returns
 
     def objection(self, source: str, known: Iterable[str]) -> str | None:
         """Why `source` special-cases tasks. Whatever one of the `known` files already holds is passed over."""
@@ -42,7 +41,7 @@ class Memorised:
         def new(found: Iterable[str]) -> Iterator[str]:
             return (text for text in found if f" {text} " not in before)
 
-        pieces = (piece for piece in _pieces(texts, values - self.labels) if piece not in before)
+        pieces = (piece for piece in _pieces(texts, values - self._labels) if piece not in before)
         if found := _telling(new(_held(texts, self._inputs))) or next(filter(self._holders, pieces), None):
             return f"It hard-codes the input of a task ({_shown(found.strip())}). {_ADVICE}"
         if found := _telling(new(_held(texts, self._answers))) or self._keyed(pairs):
@@ -63,7 +62,7 @@ class Memorised:
         whole = (text.strip() for text, task in self._by_input.items() if _is_one_text(task))
         others = (task for task in self._by_input.values() if not _is_one_text(task))
         parts = (part for task in others for part in {*map(_plain, _parts(task.inputs))})
-        return self._rare([*whole, *parts]) - (self._all_answers.keys() if self._labelled else set())
+        return self._rare([*whole, *parts])
 
     @cached_property
     def _all_answers(self) -> Counter[str]:
@@ -77,13 +76,17 @@ class Memorised:
         return shared > counts.total() / 3
 
     @cached_property
+    def _labels(self) -> set[str]:
+        return {*map(_plain, _leaves(self.returns)), *(self._all_answers if self._labelled else ())}
+
+    @cached_property
     def _answers(self) -> set[str]:
         """The answers that are particular to their tasks."""
-        return set() if self._labelled else self._rare(list(self._all_answers.elements()))
+        return self._rare(list(self._all_answers.elements()))
 
     def _rare(self, texts: list[str]) -> set[str]:
         most = min(RARE, max(1, len(self._by_input) - 1))
-        return {text for text, count in Counter(texts).items() if count <= most and len(text) > 2} - self.labels
+        return {text for text, count in Counter(texts).items() if count <= most and len(text) > 2} - self._labels
 
     def _keyed(self, pairs: set[str]) -> str | None:
         """Code that leads from something particular to a task straight to that task's answer."""
@@ -94,7 +97,7 @@ class Memorised:
                 if holders and all(_plain(task.expected) == value for task in holders):
                     found.append((key, value))
         whole = [pair for pair in found if f" {pair[0]} " in self._by_input]
-        particular = [x for x in found if _has_words(x[0]) and not self._labelled and x[1] not in self.labels]
+        particular = [x for x in found if _has_words(x[0]) and x[1] not in self._labels]
         hits = particular or (whole if len(whole) >= TABLE else [])
         return f"{hits[0][0]} gives {hits[0][1]}" if hits else None
 

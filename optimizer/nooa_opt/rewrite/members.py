@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from nooa_opt.rewrite.outline import Function, called, name_of, parse
+from nooa_opt.rewrite.outline import Function, called, is_model_driven, name_of, parse
 
 _FROM_AGENT = {"runtime", "context", "events", "event_manager", "context_manager", "event_query", "render_config"}
 _FROM_AGENT |= {"llm", "set_llm", "agent_id", "context_stats"}
@@ -11,6 +11,11 @@ _FROM_AGENT |= {"llm", "set_llm", "agent_id", "context_stats"}
 
 def classes(source: str) -> dict[str, ast.ClassDef]:
     return {node.name: node for node in parse(source).body if isinstance(node, ast.ClassDef)}
+
+
+def agents(source: str) -> list[str]:
+    """The classes that have a method which the model implements."""
+    return [name for name, node in classes(source).items() if any(map(is_model_driven, node.body))]
 
 
 def lineage(source: str, name: str) -> list[ast.ClassDef]:

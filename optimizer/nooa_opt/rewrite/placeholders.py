@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from nooa.examples import split_examples
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.blocks import Block, Part
 
@@ -71,8 +72,7 @@ def _function(name: str, old: Part, was: read.Function, new: Part, now: read.Fun
                 f"{name} has real code, and now a new docstring over `...`. To hand it to the model, give it "
                 "@strategy(...). To keep its code, write the code out."
             )
-        as_written = now.decorator_list or (reworded and read.is_model_driven(was))
-        return new.with_block(head | before).with_decorators_of(new if as_written else old)
+        return new.with_block(head | before).with_decorators_of(new if now.decorator_list else old)
     new = new.with_block(head | after)
     _refuse_gaps(name, old, new, may_end_in_dots=bool(handed_over) or read.is_model_driven(was))
     return new
@@ -83,13 +83,25 @@ def _is_async(node: ast.AST) -> bool:
 
 
 def _docstring(name: str, old: Part, new: Part) -> Part:
-    was, now = ([line.strip() for line in _text(part.tree).splitlines() if line.strip()] for part in (old, new))
-    gaps = [line for line in now if line not in was and is_placeholder(line)]
+    was, now = _lines(_text(old.tree)), _lines(_text(new.tree))
+    if now == _lines(split_examples(_text(old.tree), name.rpartition(".")[2])[0]):
+        return old  # it left out only the examples
+    gaps = [line for line in now if line not in was and (is_placeholder(line) or _trails_off(line, was))]
     if gaps and len(gaps) == len(now):
         return old
     if gaps and not set(was) <= set(now):
         raise _gap(name.removesuffix(f".{read.DOCSTRING}"), gaps[0])
     return new
+
+
+def _trails_off(line: str, old: list[str]) -> bool:
+    """Whether it is the start of an old line, and then dots."""
+    start = re.sub(rf"[ .]*{_DOTS}$", "", line)
+    return start != line and any(whole.startswith(start) for whole in old)
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def _text(docstring: ast.stmt) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.blocks import Block, File, Part, statement
 from nooa_opt.rewrite.fitting import gist
-from nooa_opt.rewrite.members import classes
+from nooa_opt.rewrite.members import agents, classes
 from nooa_opt.rewrite.placeholders import EditError
 from nooa_opt.rewrite.replies import INDENTED
 
@@ -31,6 +31,7 @@ def _statements(file: File, code: str) -> list[Part]:
         parts += part.block().values() if name.startswith(INDENTED) else [part]
     if not _is_edit(file.source, [part.tree for part in parts]):
         return []
+    parts = _without_demonstration(file, parts)
     owners = [_owners(file.source, part.tree) for part in parts]
     if all(found is None for found in owners):
         return parts
@@ -58,6 +59,16 @@ def _is_edit(source: str, trees: list[ast.stmt]) -> bool:
     return plain and all(name in existing or name.lstrip("_")[:1].isupper() for name in names)
 
 
+def _without_demonstration(file: File, parts: list[Part]) -> list[Part]:
+    """Leaves out a new run of the agent at the end, which would happen whenever the file is imported."""
+    runs = {"print", "__name__", *agents(file.source)}
+    for place, part in enumerate(parts):
+        new = not isinstance(part.tree, read.Definition | ast.Delete) and read.name_of(part.tree) not in file.block
+        if new and runs & read.names_in(part.tree):
+            return parts[:place] + [rest for rest in parts[place:] if isinstance(rest.tree, read.Definition)]
+    return parts
+
+
 def _owners(source: str, node: ast.stmt) -> list[str] | None:
     """The classes that have a member of this name, or None if the statement belongs to the module."""
     name, symbols = read.name_of(node), read.outline(source)
@@ -70,9 +81,8 @@ def _owners(source: str, node: ast.stmt) -> list[str] | None:
 
 def _choose(source: str, part: Part, owners: list[str], neighbours: set[str]) -> str:
     owners = owners or [name for name, node in classes(source).items() if not read.is_record(node)]
-    agents = [name for name in owners if any(map(read.is_model_driven, classes(source)[name].body))]
     named_before = any(f"{owner}.{read.name_of(part.tree)}" in read.outline(source) for owner in owners)
-    for choice in (owners, [name for name in owners if name in neighbours], [] if named_before else agents):
+    for choice in (owners, [name for name in owners if name in neighbours], [] if named_before else agents(source)):
         if len(choice) == 1:
             return choice[0]
     raise EditError(f"It is not clear which class {read.name_of(part.tree)} belongs to. Put it under its class line.")

@@ -78,11 +78,11 @@ def test_distil_applies_only_where_there_is_waste(story, applies):
 
 async def test_distil_shows_good_work_and_repeated_cells_and_then_gives_up():
     story = Story(CODEACT, fenced(AGENT), calls=4)
-    story.exchanges = [Exchange("big", [], cell("words = message.split()"))]
+    story.exchanges = [Exchange("big", [], cell("words = message.lower().strip().split()"))]
     proposal = await Distil().propose(story.situation())
     assert (proposal.goal, proposal.shown) == ("cost", story.tasks_in_prompt)
     assert proposal.shown == {"t2", "t3"}
-    assert "same cell for 2 tasks:\n```text\nwords = message.split()" in story.prompt
+    assert "same cell for 2 tasks:\n```text\nwords = message.lower().strip().split()" in story.prompt
     story.add(AGENT, operator="distil")
     story.add(AGENT + "\n", operator="distil")
     assert not Distil().applies(story.situation())

@@ -32,6 +32,9 @@ CODE_FORMS = {
     "whole file without comments": ast.unparse(ast.parse(REWORDED)).replace("'", '"') + "\n",
     "under its class": CLASS + ROUTE,
     "under a shortened class line": "class Triage:\n" + ROUTE,
+    "no decorator": CLASS + ROUTE.partition("\n")[2],
+    "with a demonstration": f"{CLASS}{ROUTE}\n# Usage\nagent = Triage()\nasyncio.run(agent.solve('Hi'))\n",
+    "a docstring that trails off": f'{CLASS}    """You route messages..."""\n{ROUTE}',
     "bare": textwrap.dedent(ROUTE),
     "indented": ROUTE,
     "first line stripped": ROUTE.lstrip(),
@@ -231,3 +234,8 @@ def test_a_comment_that_the_reply_moved_is_not_doubled():
 def test_a_deletion_and_an_edit_of_the_same_class_both_apply(order):
     result = applied("".join(["del Triage.clean\n", CLASS + ROUTE][::order]))
     assert [(change.symbol, change.kind) for change in changes(REWORDED, result)] == [("Triage.clean", "removed")]
+
+
+def test_a_docstring_that_leaves_out_only_its_examples_is_unchanged():
+    source = edited(("billing: charges\n", 'billing: charges\n        >>> self.route("Hi")\n        "billing"\n'))
+    assert applied(edited(("= 3", "= 4")), source) == edited(("= 3", "= 4"), source=source)

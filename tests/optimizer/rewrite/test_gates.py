@@ -34,6 +34,8 @@ def objection(*edits, seed=AGENT, tasks=(), **options):
         ([("billing: charges", "billing: charges }")], "unmatched brace"),
         ([("import Agent,", "import Agent, CodeActConfig,")], "imported from nooa.config"),
         ([IMPORT_CLIENT, (PREDICT, "@strategy(PredictStrategy(), llm=get_llm_client('huge'))")], "huge is not allowed"),
+        ([('"""Choose', 'f"""{LIMIT} Choose')], "f-string"),
+        ([("class Triage", "class New(Agent):\n    async def go(self) -> str: ...\nclass Triage")], "Nothing uses"),
         ([("def solve", "def run")], "Triage.solve is gone"),
         ([("class Triage", "class Router")], "Triage.solve is gone"),
         ([(SOLVE, SOLVE.replace("str", "str, tone: str"))], "must stay"),
