@@ -25,7 +25,7 @@ class Machine:
     def __init__(self, client: Any, address: str, threads: int) -> None:
         self._client, self.address, self._threads = client, address, threads
         self._token = secrets.token_hex(16)
-        self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.lost: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.numbers = itertools.count()
         self.busy = 0
 
@@ -39,7 +39,7 @@ class Machine:
             call = self._client.run(
                 node.serve, self._token, action, *arguments, workers=[self.address], on_error="return"
             )
-            calling = asyncio.gather(call, return_exceptions=True)
+            calling: asyncio.Future[Any] = asyncio.gather(call, return_exceptions=True)
             await asyncio.wait({calling, self.lost}, return_when=asyncio.FIRST_COMPLETED)
         if not self.lost.done():
             (replies,) = calling.result()
@@ -97,7 +97,7 @@ class Cluster:
         except ImportError as error:
             raise BadInput("--cluster needs dask: install nooa-opt[cluster].") from error
         try:
-            client = Client(self._address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS)
+            client = Client(self._address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
             self._client = await client
         except (OSError, TypeError, ValueError, RuntimeError) as error:
             advice = " Check dask's distributed.comm.tls settings." if self._address.startswith("tls") else ""

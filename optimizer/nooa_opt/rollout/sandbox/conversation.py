@@ -34,9 +34,9 @@ class Message(BaseModel, strict=True):
 
 class Done(BaseModel, strict=True):
     answer: Any = None
-    error: str | None = Field(None, min_length=1)
+    error: str | None = Field(default=None, min_length=1)
     denied: bool = False
-    imported: list[str] = Field([], max_length=100)
+    imported: list[str] = Field(default=[], max_length=100)
     output: str = ""
 
 

@@ -47,7 +47,7 @@ class Host:
             variables = interpreter.environment(self.policy, python)
             try:
                 server = subprocess.Popen(
-                    command, env=variables, stdin=theirs, stdout=log, stderr=log, start_new_session=True
+                    command, env=variables, stdin=theirs.fileno(), stdout=log, stderr=log, start_new_session=True
                 )
             except OSError as error:
                 raise BadInput(f"Workers cannot start in {python}: {error.strerror}.") from error

@@ -5,19 +5,18 @@ import importlib.metadata
 import importlib.util
 import os
 import shutil
-import site
 import sys
 from pathlib import Path
 from typing import Any
 
 from nooa_opt.errors import BadInput
+from nooa_opt.rollout.worker.paths import SITE_FOLDERS, WORKER_PACKAGES
 from nooa_opt.rollout.worker.policy import Policy
 
 _FIXED = {
     "LANG": "C.UTF-8",
     "PYTHONUTF8": "1",
     "PYTHONHASHSEED": "0",  # Calls are replayed by request, so a printed set must keep its order.
-    "PYTHONSAFEPATH": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHON_DOTENV_DISABLED": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -49,9 +48,9 @@ def environment(policy: Policy, python: str) -> dict[str, str]:
 def loans() -> dict[str, Any]:
     """What boot.py needs: the worker's own packages, and our runtime for an interpreter that has none."""
     return {
-        "packages": {name: folder for name in ("nooa_opt", "landlockpy", "seccompy") if (folder := folder_of(name))},
+        "packages": {name: folder for name in WORKER_PACKAGES if (folder := folder_of(name))},
         "runtime": folder_of("nooa"),
-        "libraries": site.getsitepackages(),
+        "libraries": [entry for entry in sys.path if entry.endswith(SITE_FOLDERS)],
         "abi": importlib.machinery.EXTENSION_SUFFIXES[0],
     }
 

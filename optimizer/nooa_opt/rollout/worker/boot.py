@@ -25,6 +25,7 @@ class Lender:
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Python 3.11 or later is needed.")
+    del sys.path[0]  # this script's folder
     home = Path(sys.argv[1])
     lent = json.loads((home / "lent.json").read_text())
     if not importlib.util.find_spec("nooa"):

@@ -43,7 +43,7 @@ class Denials:
 
         sys.addaudithook(self._audit)
         if not self._policy.net:  # In asyncio's thread, there would be no telling who asked.
-            asyncio.BaseEventLoop.getaddrinfo = look_up  # type: ignore[method-assign]
+            asyncio.BaseEventLoop.getaddrinfo = look_up  # type: ignore[method-assign, assignment]
 
     def of(self, error: BaseException) -> str | None:
         if not self._policy.confined:

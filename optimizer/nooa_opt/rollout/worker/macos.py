@@ -31,7 +31,7 @@ class Jail:
     def profile(self, start: Start) -> str:
         """Later rules win."""
         policy, reach = self._policy, self._reach
-        own = start.readable or [self._home / "policy.json", self._home / "lent.json"]
+        own = (start.readable or []) if start.argv else [f"{self._home}/policy.json", f"{self._home}/lent.json"]
         rules = [
             _BASE,
             _rule("allow file-read*", [*_SYSTEM, *reach.libraries, *([] if start.argv else reach.granted)]),
@@ -45,7 +45,7 @@ class Jail:
         return "\n".join(filter(None, rules))
 
     def enter(self, start: Start) -> None:
-        worker = [sys.executable, "-P", str(Path(__file__).with_name("boot.py")), str(self._home), "--spawned"]
+        worker = [sys.executable, str(Path(__file__).with_name("boot.py")), str(self._home), "--spawned"]
         os.execv("/usr/bin/sandbox-exec", ["sandbox-exec", "-p", self.profile(start), *(start.argv or worker)])
 
 

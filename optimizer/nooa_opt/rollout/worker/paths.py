@@ -11,8 +11,9 @@ from pathlib import Path
 from nooa_opt.rollout.worker.policy import Policy
 
 ANSWER_PACKAGES = ("nooa_tasks", "arckit")
+WORKER_PACKAGES = ("nooa_opt", "landlockpy", "seccompy", "cloudpickle")  # pure Python, so any interpreter can use them
 _SECRET_NAMES = {".git", ".nooa-opt", ".ssh", ".aws", ".gnupg", ".netrc", ".git-credentials", *ANSWER_PACKAGES}
-_SITE_FOLDERS = ("site-packages", "dist-packages")
+SITE_FOLDERS = ("site-packages", "dist-packages")
 # A prefix is not granted whole: projects live in /usr/src, and a virtual environment can be a project's own folder.
 _PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg")
 _ETC = """ld.so.cache localtime timezone mime.types passwd group nsswitch.conf hosts host.conf resolv.conf gai.conf
@@ -33,11 +34,11 @@ class Reach:
 def survey(policy: Policy, home: Path) -> Reach:
     """Look at this interpreter and at the user's grants, as they are now."""
     prefixes = {Path(prefix) for prefix in ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)}
-    sites = [Path(entry) for entry in sys.path if entry.endswith(_SITE_FOLDERS)]
+    sites = [Path(entry) for entry in sys.path if entry.endswith(SITE_FOLDERS)]
     sites += [site for prefix in prefixes for site in prefix.glob("lib*/python*/*-packages")]
     libraries = [prefix / part for prefix in prefixes for part in _PREFIX_PARTS] + sites
     libraries += [entry for site in existing(sites) for entry in site.iterdir() if entry.is_symlink()]
-    libraries += _locations(["nooa", "nooa_opt", *policy.libraries])
+    libraries += _locations(["nooa", *WORKER_PACKAGES, *policy.libraries])
     libraries += [*map(Path, _SYSTEM), *(Path("/etc", name) for name in _ETC.split())]
     granted = existing([*policy.readable, policy.agent_file])
 
@@ -87,7 +88,8 @@ def _locations(modules: Iterable[str]) -> list[Path]:
     """Where these modules' packages are, which for an editable install is outside site-packages."""
     names = {module.partition(".")[0] for module in modules} - {"__main__", *sys.stdlib_module_names}
     specs = [spec for name in names if (spec := importlib.util.find_spec(name))]
-    return [Path(place) for spec in specs for place in spec.submodule_search_locations or [spec.origin] if place]
+    places = [place for spec in specs for place in spec.submodule_search_locations or [spec.origin or ""]]
+    return [Path(place) for place in places if place]
 
 
 def _secrets_in(root: Path) -> Iterator[Path]:

@@ -21,7 +21,7 @@ class Understudy(Agent):
     """You rehearse."""
 
     @strategy(PredictStrategy())
-    async def run(self, text: str) -> list[Note]:
+    async def run(self, text: str) -> list[Note]:  # type: ignore[empty-body]
         """Say the line."""
         ...
 
@@ -30,7 +30,7 @@ class Prompter:
     """Stands where a worker's link will."""
 
     def __init__(self) -> None:
-        self.order = {"toolless": [], "fields": []}
+        self.order: dict[str, Any] = {"toolless": [], "fields": []}
 
     async def __call__(self, kind: str, body: Any) -> Any:
         message = {"role": "assistant", "content": '{"value": [{"kind": "one", "counts": [1]}]}'}

@@ -71,11 +71,11 @@ class Nvidias:
     def __init__(self, models: Models) -> None:
         self._models = models
         self._ids: dict[str, str] = {}
-        self._litellm: Any = importlib.import_module("litellm")
+        self._litellm = _untyped("litellm")
         self._litellm.acompletion = self._complete
-        self._agent: Any = importlib.import_module("nooa.agent")
+        self._agent = _untyped("nooa.agent")
         self._agent._auto_tracing_attempted = True  # Or its first agent would look for a trace viewer.
-        self._clients: Any = importlib.import_module("nooa.unifiedllm")
+        self._clients = _untyped("nooa.unifiedllm")
         make = self._clients.CompletionClient.__init__
 
         @functools.wraps(make)
@@ -116,6 +116,10 @@ class Nvidias:
             raise kind(str(error), model=request["model"], llm_provider="") from None
         choice = {"index": 0, "message": reply["message"], "finish_reason": reply["finish_reason"]}
         return self._litellm.ModelResponse(model=request["model"], choices=[choice], usage=reply["usage"])
+
+
+def _untyped(module: str) -> Any:
+    return importlib.import_module(module)
 
 
 @functools.cache

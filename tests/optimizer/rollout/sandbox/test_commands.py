@@ -25,7 +25,7 @@ async def test_it_gives_the_status_and_the_output(shell):
 async def test_usual_tools_work(shell):
     done = await shell(
         "printf '#!/bin/sh\\necho ran' > s && chmod +x s && ./s && mkdir d && mv s d && tar cf t d && rm -r d"
-        " && tar xf t && git init -q . && git add d && python -c 'import pydantic; print(1)'"
+        " && tar xf t && git init -q . && git add d && echo 'import pydantic; print(1)' > m.py && python -m m"
     )
     assert (done.status, done.output) == (0, "ran\n1\n")
 
