@@ -50,7 +50,9 @@ class Constrained(dspy.LM):
 
 def main(name, seed, rollouts, url):
     def model(phase, **options):
-        return Constrained(f"openai/{phase}", api_base=url, api_key="unused", timeout=3600, **options)
+        return Constrained(
+            f"hosted_vllm/{phase}", model_type="chat", api_base=url, api_key="unused", timeout=3600, **options
+        )
 
     train = examples("train.csv")
     teams = Literal[tuple(sorted({example.team for example in train}))]

@@ -58,7 +58,7 @@ def main() -> None:
     for line in sys.stdin:
         try:
             reply = answer(model, json.loads(line))
-        except ValueError as error:
+        except (ValueError, LookupError, TypeError, AssertionError) as error:  # too long, or malformed
             reply = {"error": str(error)}
         print(json.dumps(reply), flush=True)
 
