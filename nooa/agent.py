@@ -42,13 +42,17 @@ def _client(llm: Any, owner: str) -> UnifiedLLM:
 
 def _implement_methods(cls: type) -> None:
     plan = Plan(CodeActStrategy())
-    class_names = {name: member for name, member in vars(cls).items() if isinstance(member, type)} | {cls.__name__: cls}
+    class_names = {name: member for name, member in vars(cls).items() if isinstance(member, type)}
+    class_names |= {cls.__name__: cls, "Self": cls}
     for name, member in list(vars(cls).items()):
-        if not inspect.isfunction(member) or (name.startswith("__") and name != "__call__"):
+        kind = type(member) if isinstance(member, staticmethod | classmethod) else None
+        function = member.__func__ if kind else member
+        if not inspect.isfunction(function) or (name.endswith("__") and name != "__call__"):
             continue
-        if not hasattr(member, "__dispatched__"):
-            type.__setattr__(cls, name, member := implement(member, plan))
-        if method := getattr(member, "__method__", None):
+        if not hasattr(function, "__dispatched__") and (wrapper := implement(function, plan)) is not function:
+            function = wrapper
+            type.__setattr__(cls, name, kind(function) if kind else function)
+        if method := getattr(function, "__method__", None):
             method.local_names |= class_names
 
 
@@ -83,6 +87,8 @@ class Agent(metaclass=_AgentType):
         try:
             super().__init_subclass__(**others)
         except TypeError as error:
+            if not others:
+                raise
             raise TypeError(f"{cls.__name__} has class keywords that no base takes: {', '.join(others)}.") from error
         # Only what is given is stored, so that the rest is found through the MRO.
         if llm is not None:

@@ -10,7 +10,6 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 import pydantic
-from pydantic_core import SchemaError
 
 from nooa.agentdoc import Spec, spec_of, type_name
 from nooa.agentdoc.members import resolve
@@ -100,13 +99,14 @@ class Method:
             hint, kind = self.hints[name], self.signature.parameters[name].kind
             packed = {"VAR_POSITIONAL": tuple[hint, ...], "VAR_KEYWORD": dict[str, hint]}  # type: ignore[valid-type]
             self._holders[name] = None
-            with suppress(NameError, pydantic.PydanticUserError, SchemaError):  # a Protocol, say, cannot be checked
+            with suppress(NameError, pydantic.PydanticUserError):
                 self._holders[name] = holder_of(packed.get(kind.name, hint), "Argument")
         return self._holders[name]
 
     def _resolve(self, annotation: Any) -> Any:
         carrier = SimpleNamespace(__annotations__={"hint": annotation})
-        return typing.get_type_hints(carrier, self.function.__globals__, self.local_names, include_extras=True)["hint"]
+        hint = typing.get_type_hints(carrier, self.function.__globals__, self.local_names, include_extras=True)["hint"]
+        return self.local_names.get("Self", Any) if hint is typing.Self else hint
 
 
 def _validate_strictly(holder: type[pydantic.BaseModel], value: Any) -> None:

@@ -8,10 +8,16 @@ from typing import Any
 
 import pydantic
 import typing_extensions
+from pydantic_core import SchemaError
 
 from nooa.agentdoc import pformat
 
 _MOST_PROBLEMS = 8
+
+
+@typing.runtime_checkable
+class _AnyObject(typing.Protocol):
+    """Every object is one, and it has no schema."""
 
 
 def holder_of(annotation: Any, name: str) -> type[pydantic.BaseModel]:
@@ -20,7 +26,13 @@ def holder_of(annotation: Any, name: str) -> type[pydantic.BaseModel]:
         for cls in filter(typing.is_typeddict, classes_in(annotation)):
             _support_typed_dict(cls)
     config = pydantic.ConfigDict(arbitrary_types_allowed=True)
-    return pydantic.create_model(name, __config__=config, value=(annotation, ...))
+    try:
+        return pydantic.create_model(name, __config__=config, value=(annotation, ...))
+    except SchemaError:
+        if not any(map(typing_extensions.is_protocol, classes_in(annotation))):
+            raise
+        # Most protocols are for type checkers only, and refuse `isinstance`.
+        return pydantic.create_model(name, __config__=config, value=(_AnyObject, ...))
 
 
 def classes_in(annotation: Any) -> set[type]:

@@ -51,10 +51,14 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
     )
     call.begin(paragraphs(instructions, variables, ending))
     hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
+    own = "" if call.agent is None else interface(call.agent, omit={call.method_name})
+    types = [
+        stub for stub in type_docs(*hints, call.return_type).split("\n\n") if f"\n\n{stub}\n\n" not in f"{own}\n\n"
+    ]
     blocks = {
         "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
-        "self": "" if call.agent is None else interface(call.agent, omit={call.method_name}),
-        "execution_context": paragraphs(_in_scope(call, names), type_docs(*hints, call.return_type)),
+        "self": own,
+        "execution_context": paragraphs(_in_scope(call, names), *types),
     }
     task = paragraphs(instructions, _examples(call), variables, ending)
     return Layout(blocks, demonstration=() if call.llm.calls_tools else _WORKED_EXAMPLE, task=task)

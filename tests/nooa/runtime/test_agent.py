@@ -236,6 +236,20 @@ async def test_a_standalone_function_has_no_history_and_borrows_its_callers_mode
         await measure("c")
 
 
+async def test_static_and_class_methods_are_standalone_functions(model):
+    class A(Agent):
+        @staticmethod
+        async def one() -> int: ...
+
+        @classmethod
+        async def two(cls) -> int: ...
+
+        async def both(self):
+            return [await self.one(), await self.two()]
+
+    assert await A(llm=model(result(1), result(2))).both() == [1, 2]
+
+
 def test_misuse_of_strategy_is_named():
     async def empty(self) -> int: ...
 

@@ -5,7 +5,7 @@ import datetime
 import enum
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, Protocol, Self, TypedDict
 
 import pytest
 from hypothesis import given
@@ -212,6 +212,31 @@ async def test_a_live_object_is_returned_as_itself(model):
     llm = model(cell("return_result(5)"), cell("best = options[1]"), result("best"))
     assert await A(llm=llm).pick(options) is options[1]
     assert "instance of Live" in last_output(llm.requests[1])
+
+
+async def test_protocols_and_self_can_be_returned(model):
+    class Sized(Protocol):
+        def __len__(self) -> int: ...
+
+    class A(Agent):
+        async def sized(self) -> Sized: ...
+
+        async def same(self) -> Self: ...
+
+    agent = A(llm=model(cell("return [1]"), cell("return 1"), cell("return self")))
+    assert [await agent.sized(), await agent.same()] == [[1], agent]
+
+
+async def test_each_class_is_described_once(model):
+    class A(Agent):
+        async def pick(self) -> tuple[Book, Point]: ...
+
+        def shelve(self, book: Book):
+            pass
+
+    llm = model(result([{"title": "t"}, {"x": 1}]))
+    await A(llm=llm).pick()
+    assert [prompt_of(llm.requests[0]).count(f"class {name}") for name in ("Book", "Point", "Row")] == [1, 1, 1]
 
 
 def test_a_result_in_text_runs_no_code(tmp_path):

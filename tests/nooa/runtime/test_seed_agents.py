@@ -86,6 +86,7 @@ def test_every_seed_agent_runs_on_this_runtime(serve):
 @pytest.mark.skipif(not PEER, reason="NOOA_PEER_PYTHON is not set")
 @pytest.mark.parametrize("name", CALLS)
 def test_a_seed_agent_runs_on_nvidias_runtime(serve, name):
-    if name == "player" and subprocess.run([PEER, "-c", "import nooa_memory"], capture_output=True).returncode:
+    lacks_memory = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('nooa_memory'))"
+    if name == "player" and subprocess.run([PEER, "-c", lacks_memory]).returncode:
         pytest.skip("the peer's environment lacks NVIDIA's nooa-memory")
     check(PEER, [name], serve)
