@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md, block by block, as a user would."""
+"""Follows docs/tutorial.md and docs/api.md, block by block, as a user would."""
 
 import csv
 import os
@@ -13,8 +13,12 @@ from tests.support import shop
 from tests.support.command import command, git
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
-TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
+DOCS = Path(__file__).parents[2] / "docs"
 PAID_MODEL = '"openai/gpt-5-mini"'
+
+
+def blocks(page):
+    return BLOCK.findall((DOCS / page).read_text())
 
 
 def model(request):
@@ -52,7 +56,7 @@ def test_the_tutorial_works_from_start_to_end(serve, monkeypatch):
     for line in ("init -q", "config user.name Tester", "config user.email t@localhost"):
         git(*line.split())
 
-    for language, name, text in BLOCK.findall(TUTORIAL.read_text()):
+    for language, name, text in blocks("tutorial.md"):
         if language != "sh":
             save(name, text, server.url)
             continue
@@ -73,3 +77,16 @@ def test_the_tutorial_works_from_start_to_end(serve, monkeypatch):
 
     git("checkout", "HEAD^", "--", "router.py")
     assert command("check", "router.py", status=1).out.startswith("FAILED: significantly worse in score")
+
+
+def test_the_examples_of_the_api_work(serve, capsys):
+    url = serve(model).url
+    for _, name, text in blocks("tutorial.md"):
+        if name:
+            save(name, text, url)
+    seed = Path("router.py").read_text()
+    for _, _, example in blocks("api.md"):
+        Path("router.py").write_text(seed)
+        exec(example, {"nooa_opt": nooa_opt})
+    out = capsys.readouterr().out
+    assert "is better than the seed" in out and "Boxes were sent to billing." in out

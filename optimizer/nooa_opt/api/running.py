@@ -101,13 +101,18 @@ def check(
     return baselines.write(path, settings, split, limit, now)
 
 
-def submit(file: StrPath, *, run: str | None = None, progress: Progress | None = None) -> Step:
-    """Race your own edit of the agent in a run. An edit that a gate refuses raises `BadInput`."""
+def submit(
+    file: StrPath, *, run: str | None = None, budget: float | None = None, progress: Progress | None = None
+) -> Step:
+    """Race your own edit of the agent in a run. `budget` is a new total for the run.
+
+    An edit that a gate refuses raises `BadInput`.
+    """
     from nooa_opt.search import evolve as search
 
     source, result = read_text(Path(file)), load(run)
-    with _shown(progress, result.review.settings) as view, suite_errors():
-        raced = wait_for(search.submit(source, view, run=result.run))
+    with _shown(progress, resolve({"budget": budget}, result.review.settings)) as view, suite_errors():
+        raced = wait_for(search.submit(source, view, result.run, budget))
     if isinstance(raced, Rejection):
         raise BadInput(f"{file} was rejected: {raced.why}")
     return load(result.run).review.lineage[raced[0].id]

@@ -58,6 +58,7 @@ def evaluate(
 
 def submit(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Your own edit of the agent.")],
+    budget: Annotated[float | None, typer.Option(metavar="USD", help="A new total for the whole run.")] = None,
     run: RunName = None,
     as_json: Json = False,
 ) -> None:
@@ -65,7 +66,7 @@ def submit(
     from nooa_opt import api
 
     with stdout_kept_clear():
-        step = api.submit(file, run=run)
+        step = api.submit(file, run=run, budget=budget)
     if as_json:
         show_json(step)
     else:

@@ -5,17 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from nooa_opt.errors import BadInput
 from nooa_opt.report.tables import as_csv
 from nooa_opt.ship.files import first_fault, reading
 
+_Unused = Annotated[None, BeforeValidator(lambda _: None)]
 
-class Call(BaseModel):
-    """One line of a trace file. `expected` is there only if a person has added it."""
+
+class Call(BaseModel, extra="forbid"):
+    """One line of a trace file. `expected` is there only if a person has added it.
+
+    Other keys are refused, or a correction under another name would be lost without a word.
+    """
 
     version: Literal[1]
     id: str
@@ -26,6 +31,9 @@ class Call(BaseModel):
     error: str | None = None
     previewed: list[str] = []
     expected: Any = None
+    started: _Unused = None
+    seconds: _Unused = None
+    spans: _Unused = None
 
     @property
     def entry(self) -> str:
@@ -130,7 +138,8 @@ def _call(line: str, place: str) -> Call:
     try:
         return Call.model_validate_json(line)
     except ValidationError as error:
-        raise BadInput(f"{place} is not a traced call: {first_fault(error)}.") from error
+        hint = ' A correction goes under "expected".' * (error.errors()[0]["type"] == "extra_forbidden")
+        raise BadInput(f"{place} is not a traced call: {first_fault(error)}.{hint}") from error
 
 
 def _cell(value: Any) -> str:

@@ -128,3 +128,14 @@ def test_check_needs_a_baseline_and_one_clear_suite(server):
     assert command("check", "agent.py", *server.options(), "--json").json["evidence"]["after"]["tasks"] == 3
     Path("pyproject.toml").write_text('[tool.nooa-opt]\nsuite = "tickets"\n')
     assert "Choose with --suite" in command("check", "agent.py", *server.options(), status=2).err
+
+
+def test_submit_races_an_edit_and_refuses_what_a_gate_does(server):
+    command("evolve", *JOB, *server.options(), "--max-rollouts", "30", "--operator", "examples")
+    Path("mine.py").write_text(shop.BETTER)
+    step = command("submit", "mine.py", "--budget", "6", "--json").json
+    assert (step["operator"], step["fate"]) == ("submit", "kept")
+    assert shop.RULE in command("diff", step["id"]).out
+    assert "not tested" in command("apply", step["id"], status=2).err
+    Path("mine.py").write_text(shop.BETTER.replace("def route", "def sort"))
+    assert "mine.py was rejected" in command("submit", "mine.py", status=2).err

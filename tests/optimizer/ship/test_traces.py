@@ -53,6 +53,7 @@ def test_one_method_of_several_is_chosen_with_entry():
         (call("a", "box"), "a,", "1 without a correction"),
         (call("a", "box") + "{", "a,x", "traces.jsonl, line 2 is not a traced call"),
         (call("a", "box") + call("b", "box", method="greet"), "a,x", "Router.greet, Router.route"),
+        (call("a", "box", correct="x"), "a,", 'goes under "expected"'),
         (call("a", "box"), "z,x", "row 2: no traced call has the id 'z'"),
         (call("a", "box"), "a,x\na,y", "already has the correction 'x'"),
         (call("a", "box") + call("b", "box"), "a,x\nb,y", "a and b have the same input"),
