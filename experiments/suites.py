@@ -84,7 +84,7 @@ def main() -> None:
             lines.append(f"| {extension} | {' | '.join(figures)} |")
     method = (
         "CPU time and peak memory to read a file, convert its cells, name its tasks, split them and take the digest,\n"
-        "each in a fresh process. Rows are made up: a 15-word message, a number and one of 20 labels. No model is used.\n"
+        "each in a fresh process. Rows are made up: a 15-word message, a number and one of 20 labels.\n"
         f"Made by `python experiments/suites.py` on {os.cpu_count()} {platform.machine()} cores,"
         f" Python {platform.python_version()}."
     )

@@ -59,7 +59,7 @@ def _inputs(suite: Suite, method: Signature, parameters: dict[str, str]) -> list
     bound: list[dict[str, Any]] = [{} for _ in suite.tasks]
     for name, schema in method.parameters.items():
         sources = [column for column, parameter in parameters.items() if parameter == name]
-        found = [[task.inputs[column] for column in sources if column in task.inputs] for task in suite.tasks]
+        found = [_cells_for(name, sources, task.inputs) for task in suite.tasks]
         column = Column(schema, [cells[0] for cells in found if cells], semicolons=suite.semicolons)
         required = name in method.required
         for task, cells, inputs in zip(suite.tasks, found, bound, strict=True):
@@ -70,6 +70,12 @@ def _inputs(suite: Suite, method: Signature, parameters: dict[str, str]) -> list
             cell = _transportable(cells[0], schema)
             inputs[name] = cell if isinstance(cell, Recipe) else _converted(column, cell, task, name, method)
     return bound
+
+
+def _cells_for(name: str, sources: list[str], row: dict[str, Any]) -> list[Any]:
+    """The column `id` wins over `_id`, but not over a positional argument."""
+    present = [column for column in sources if column in row]
+    return [row[column] for column in present if name not in row or column == name or column.startswith("#")]
 
 
 def _left_to_default(cell: Any, schema: schemas.Schema, task: Task) -> bool:
@@ -116,7 +122,7 @@ def _answers(suite: Suite, method: Signature, cells: list[Any], compared: bool, 
     # A scorer of the user's own may want something else than an answer, such as a pattern or a reference.
     if not compared and not (suite.tasks[0].place and any(not is_blank(x) and column.fits(x) for x in answers)):
         return answers
-    converted = []
+    converted: list[Any] = []
     for task, answer in zip(suite.tasks, answers, strict=True):
         if is_blank(answer) and not compared:
             converted.append(None)

@@ -12,10 +12,11 @@ from pathlib import Path
 from types import ModuleType
 
 from nooa_tasks import limits
-from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite
+from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.python_suites import load_python_suite
 from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.suite import Suite, SuiteError
+from nooa_tasks.tables.rows import is_blank
 from nooa_tasks.user_code import import_reference, send_by_value
 
 BUILT_IN = (
@@ -54,7 +55,12 @@ def load_suite(name: str, *, expected: str = DEFAULT_ANSWER_COLUMN, data_dir: st
         raise SuiteError(f"--data-dir is for built-in suites that read outside data, and {name} is not one.")
     if data_dir and not Path(data_dir).is_dir():
         raise SuiteError(f"--data-dir {data_dir} is not a folder.")
-    suite = _built_in(name, Path(data_dir) if data_dir else None) if name in BUILT_IN else _users(name, expected)
+    if name in BUILT_IN and not data_dir and Path(name).is_dir() and split_files(Path(name)):
+        raise SuiteError(f"{name} is a built-in suite, and also a folder here. Write ./{name}, or rename the folder.")
+    try:
+        suite = _built_in(name, Path(data_dir) if data_dir else None) if name in BUILT_IN else _users(name, expected)
+    except OSError as error:
+        raise SuiteError(f"Cannot read {error.filename or name}: {error.strerror or error}.") from error
     if not suite.tasks:
         raise SuiteError(f"{name} has no tasks.")
     limits.check_count(name, len(suite.tasks))
@@ -66,7 +72,7 @@ def with_scorer(suite: Suite, scorer: str | None, rubric: str | None) -> Suite:
     if rubric and scorer not in (None, "judge"):
         raise SuiteError(f"--rubric is for --scorer judge, not for {scorer}.")
     if rubric or scorer == "judge":
-        if not rubric and all(task.expected is None for task in suite.tasks):
+        if not rubric and all(is_blank(task.expected) for task in suite.tasks):
             raise SuiteError("The judge needs a --rubric, or expected answers to compare with.")
         from nooa_tasks.dspy_bridge import judge
 

@@ -54,10 +54,18 @@ def stage_named(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+def split_files(folder: Path) -> dict[Path, str]:
+    return {file: stage for file in _data_files(folder) if (stage := stage_named(file.stem))}
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() in READERS and file.name[0] not in ".~"]
+
+
 def _staged_files(folder: Path) -> dict[Path, str]:
-    data = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in READERS and file.name[0] not in ".~"]
-    staged = {file: stage for file in data if (stage := stage_named(file.stem))}
+    staged = split_files(folder)
     if not staged:
+        data = _data_files(folder)
         found = f" To use one file, name it: {listed(map(str, data))}." if data else ""
         raise SuiteError(f"{folder} holds no train, val or test files, Harbor tasks or ARC-AGI-3 games.{found}")
     if len({file.stem for file in staged}) < len(staged):

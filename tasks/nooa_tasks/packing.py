@@ -32,8 +32,8 @@ def pack(inputs: dict[str, Any]) -> dict[str, Any]:
 
 def check_packable(tasks: Sequence[Task]) -> None:
     """Tries one input of each recipe, so that a fault shows before anything is spent."""
-    recipes = {id(x.build): (task, name) for task in tasks for name, x in task.inputs.items() if isinstance(x, Recipe)}
-    for task, name in recipes.values():
+    samples = {(name, id(x.build)): task for task in tasks for name, x in task.inputs.items() if isinstance(x, Recipe)}
+    for (name, _), task in samples.items():
         recipe = task.inputs[name]
         if isinstance(recipe, Hosted) and not recipe.actions:
             raise SuiteError(f"{task.where}: the environment {name!r} must be a class with methods marked @action.")

@@ -46,6 +46,12 @@ def test_the_answer_never_reaches_a_parameter_of_the_same_name():
     assert pairs(bind(suite, [method(text=str, team=str, optional=["team"])])[0]) == [({"text": "a"}, "x")]
 
 
+def test_the_column_with_a_parameters_very_name_wins_but_a_value_given_twice_is_refused():
+    assert bound(write("a.jsonl", '{"_id": "a", "id": "b", "expected": "x"}'), id=str).tasks[0].inputs == {"id": "b"}
+    with pytest.raises(SuiteError, match="gives 2 values for 'text'"):
+        bound(write("a.jsonl", '{"args": ["a"], "kwargs": {"text": "b"}, "expected": "x"}'))
+
+
 def test_a_misspelt_answer_column_is_refused_with_the_columns():
     with pytest.raises(SuiteError, match=r"no column 'taem'.*'text', 'Team'"):
         load_suite(write("a.csv", "text,Team\na,x\n"), expected="taem")
@@ -63,7 +69,7 @@ def test_an_empty_cell_is_the_default_or_none_and_other_columns_are_the_scorers(
 
 
 def test_a_label_that_the_return_type_cannot_produce_is_reported():
-    with pytest.raises(SuiteError, match="a.csv, row 4: the expected answer is 'z', which is not one of 'x', 'y'"):
+    with pytest.raises(SuiteError, match=r"a.csv, row 4: the expected answer is 'z', which is not one of 'x', 'y'"):
         bound(write("a.csv", CASES), Literal["x", "y"])
 
 

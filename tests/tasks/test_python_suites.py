@@ -1,5 +1,7 @@
 import base64
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -183,3 +185,15 @@ def test_a_bad_python_suite_is_refused_with_the_cause(source, message):
 def test_a_suite_that_cannot_be_found_says_why(name, data_dir, message):
     with pytest.raises(SuiteError, match=message):
         load_suite(name, data_dir=data_dir)
+
+
+async def test_the_manuals_examples_run():
+    manual = (Path(__file__).parents[2] / "docs" / "suites.md").read_text()
+    scorer, live, hosted = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    agent("(self, text: str) -> str", "return text")
+    cases = write("a.csv", "text,keywords\nred fox,red hen\n")
+    assert await feedback(cases, scorer=f"{write('checks.py', scorer)}:score") == [(0, "It leaves out ['hen'].")]
+    agent("(self, question: str, db) -> int", "return db.execute('select sum(amount) from orders').fetchone()[0]")
+    assert await feedback(write("live.py", live)) == [(1, "Correct.")]
+    agent("(self, game)", "await game.guess(8)")
+    assert sum(score for score, _ in await feedback(write("hosted.py", hosted))) == 1

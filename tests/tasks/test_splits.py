@@ -65,3 +65,10 @@ def test_a_folder_without_split_files_says_what_it_holds():
     write("data/cases.csv", "text,expected\na,x\n")
     with pytest.raises(SuiteError, match=r"no train, val or test files.*data/cases.csv"):
         load_suite("data")
+
+
+def test_a_folder_named_like_a_built_in_suite_is_not_passed_over_in_silence():
+    write("tickets/train.csv", "text,expected\na,x\n")
+    with pytest.raises(SuiteError, match=r"Write ./tickets"):
+        load_suite("tickets")
+    assert len(load_suite("./tickets").tasks) == 1

@@ -141,7 +141,7 @@ def test_too_many_rows_are_refused(monkeypatch, name):
 
 def test_a_long_cell_is_read_and_one_past_the_limit_is_refused():
     assert len(bound(write("a.csv", f"text,expected\n{'x' * 500_000},y\n")).tasks[0].inputs["text"]) == 500_000
-    with pytest.raises(SuiteError, match="line 1 holds 8.0 MB"):
+    with pytest.raises(SuiteError, match=r"line 1 holds 8.0 MB"):
         bound(write("a.jsonl", json.dumps({"text": "x" * limits.MAX_TASK_BYTES, "expected": "y"})))
 
 

@@ -14,7 +14,7 @@ from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.records import Candidate, Rollout, Trace
 from nooa_opt.rollout.broker import Broker, Tab
 from nooa_opt.rollout.services import RolloutServices
-from nooa_opt.rollout.workers import Job, Result, Workers
+from nooa_opt.rollout.workers import Handler, Job, Result, Workers
 from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task
 from nooa_tasks.hosting import Environments
 from nooa_tasks.packing import pack
@@ -35,9 +35,9 @@ class Runner:
         with self._services(task, sample, test) as services:
             async with Environments(task, services) as environments:
                 with _blaming("The environment", task, services):
-                    staged = await environments.start()
+                    inputs, staged = pack(task.inputs), await environments.start()
                 act = partial(self._act, environments, task, services)
-                result, seconds = await self._attempt(candidate, task, tab, act)
+                result, seconds = await self._attempt(candidate, inputs, tab, act)
                 score = await self._grade(staged, result, services)
                 with _blaming("The environment", task, services):
                     await environments.aclose()
@@ -77,9 +77,11 @@ class Runner:
         tab = Tab("judge", f"judge/{task.id}/{sample}", final=test)
         return RolloutServices(self._workers, self._broker, tab)
 
-    async def _attempt(self, candidate: Candidate, task: Task, tab: Tab, act: Any) -> tuple[Result, float]:
+    async def _attempt(
+        self, candidate: Candidate, inputs: dict[str, Any], tab: Tab, act: Handler
+    ) -> tuple[Result, float]:
         models = self._broker.models
-        job = Job(candidate.source, self._entry.name, pack(task.inputs), models.allowed[0], models.toolless)
+        job = Job(candidate.source, self._entry.name, inputs, models.allowed[0], models.toolless)
         started, blocked = time.monotonic(), self._blocked
 
         def waited() -> float:
@@ -109,11 +111,16 @@ class Runner:
             given = self._scorer(task, answer, **offer(services, self._scorer))
             self._blocked += time.monotonic() - started
             given = await given if inspect.isawaitable(given) else given
-        value, feedback = (given.value, given.feedback) if isinstance(given, Score) else (given, "")
-        value = value.item() if type(value).__module__ == "numpy" and value.size == 1 else value
+        value, feedback = _parts(given)
         if not isinstance(value, int | float | Fraction | Decimal) or value != value or not 0 <= value <= 1:
             raise _fault(culprit, task, f"it returned {reprlib.repr(value)}, not a number from 0 to 1.")
         return Score(float(value), str(feedback or _plain_feedback(task, answer, float(value))))
+
+
+def _parts(given: Any) -> tuple[Any, Any]:
+    value: Any = given.value if isinstance(given, Score) else given
+    feedback = given.feedback if isinstance(given, Score) else ""
+    return value.item() if type(value).__module__ == "numpy" and value.size == 1 else value, feedback
 
 
 def _plain_feedback(task: Task, answer: Any, value: float) -> str:

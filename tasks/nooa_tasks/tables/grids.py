@@ -120,7 +120,7 @@ def _rows(source: str, grid: Iterable[Cells], key: str, *, part: str = "", semic
         return
     header = top[index]
     columns = {position: str(name) for position, name in enumerate(header) if name != ""}
-    check_distinct(f"{source}, row {index + 1}", columns.values())
+    check_distinct(f"{source}, row {index + 1}", columns.values(), key)
     width = max(columns) + 1
     for number, cells in enumerate(chain(top[index + 1 :], rest), index + 2):
         if not _filled(cells) or cells == header:  # files joined end to end repeat their header

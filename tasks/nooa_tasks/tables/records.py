@@ -22,12 +22,13 @@ def read_json(path: Path, key: str) -> Iterator[Row]:
     whole = values[0][1] if len(values) == 1 else None
     parts = _parts(whole, key)
     if not parts:
-        return _rows((f"{path}, line {line}", value, "") for line, value in values)
-    return _rows(
+        return _rows(key, ((f"{path}, line {line}", value, "") for line, value in values))
+    records = (
         (f"{path}, {part + ' ' if part else ''}item {number}", value, part if len(parts) > 1 else "")
         for part, items in parts.items()
         for number, value in enumerate(items, 1)
     )
+    return _rows(key, records)
 
 
 def read_parquet(path: Path, key: str) -> Iterator[Row]:
@@ -38,13 +39,13 @@ def read_parquet(path: Path, key: str) -> Iterator[Row]:
             limits.check_count(path, file.metadata.num_rows)
             groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
             limits.check_bytes(path, sum(group.total_byte_size for group in groups))
-            check_distinct(str(path), file.schema_arrow.names)
+            check_distinct(str(path), file.schema_arrow.names, key)
             records = to_jsonable_python(file.read().to_pylist(maps_as_pydicts="strict"), inf_nan_mode="null")
     except SuiteError:
         raise
     except (pyarrow.ArrowException, ValueError) as error:
         raise SuiteError(f"{path} cannot be read as Parquet of text, numbers and dates: {error}") from error
-    return _rows((f"{path}, row {number}", record, "") for number, record in enumerate(records, 1))
+    return _rows(key, ((f"{path}, row {number}", record, "") for number, record in enumerate(records, 1)))
 
 
 def _values(path: Path) -> Iterator[tuple[int, Any]]:
@@ -86,7 +87,7 @@ def _parts(whole: Any, key: str) -> dict[str, list[Any]]:
     return {name: rows for name, rows in whole.items() if isinstance(rows, list) and rows and isinstance(rows[0], dict)}
 
 
-def _rows(records: Iterator[tuple[str, Any, str]]) -> Iterator[Row]:
+def _rows(key: str, records: Iterator[tuple[str, Any, str]]) -> Iterator[Row]:
     checked: tuple[str, ...] = ()
     for place, record, part in records:
         if record is not None and not isinstance(record, dict):
@@ -94,6 +95,6 @@ def _rows(records: Iterator[tuple[str, Any, str]]) -> Iterator[Row]:
         if not record or all(map(is_blank, record.values())):
             continue
         if tuple(record) != checked:
-            check_distinct(place, checked := tuple(record))
+            check_distinct(place, checked := tuple(record), key)
         limits.check_depth(place, record.values())
         yield Row(place, record, part)

@@ -33,12 +33,13 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def check_distinct(place: str, names: Iterable[str]) -> None:
+def check_distinct(place: str, names: Iterable[str], key: str) -> None:
     seen: dict[str, str] = {}
     for name in names:
-        if fold(name) in seen:
-            raise SuiteError(f"{place}: the columns {seen[fold(name)]!r} and {name!r} have one name. Rename either.")
-        seen[fold(name)] = name
+        spelling = fold(name) if fold(name) == fold(key) else name.strip().casefold()
+        if spelling in seen:
+            raise SuiteError(f"{place}: the columns {seen[spelling]!r} and {name!r} have one name. Rename either.")
+        seen[spelling] = name
 
 
 def read_text(path: Path) -> str:
