@@ -18,7 +18,7 @@ BUNDLED = Path(__file__).with_name("bundled")
 
 
 def recognises(folder: Path) -> bool:
-    return bool(_task_paths(folder))
+    return any((path / "task.toml").exists() for path in _task_paths(folder))
 
 
 def load(data_dir: Path | None = None) -> Suite:
@@ -50,7 +50,9 @@ def _task(path: Path, name: Sequence[str]) -> Task:
     return Task("/".join(name), inputs, notes={"files": digest_of(path)})
 
 
-def _task_paths(folder: Path) -> list[Path]:
-    """The folder itself, its children, or their children, as in Harbor's download cache."""
-    found = (sorted(file.parent for file in folder.glob("*/" * depth + "task.toml")) for depth in range(3))
-    return next(filter(None, found), [])
+def _task_paths(folder: Path, depth: int = 2) -> list[Path]:
+    """The folder itself, or tasks up to two levels down. Either file marks one, so that half a task is reported."""
+    if (folder / "task.toml").exists() or (folder / "instruction.md").exists():
+        return [folder]
+    children = sorted(filter(Path.is_dir, folder.glob("[!.]*"))) if depth else []
+    return [path for child in children for path in _task_paths(child, depth - 1)]

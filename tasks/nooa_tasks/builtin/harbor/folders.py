@@ -72,7 +72,7 @@ class TaskFolder:
         if not folder.instruction:
             raise SuiteError(f"{path / 'instruction.md'} is empty.")
         verifier = path / "tests" / "test.sh"
-        script = _text(verifier)
+        script = _text(verifier, newline="")
         if "\r\n" in script:
             raise SuiteError(f"{verifier} has Windows line ends, which bash cannot run. Save it with LF.")
         if not folder.needs_container and "VERIFIER_LOGS" not in script:
@@ -84,9 +84,10 @@ class TaskFolder:
         return bool(self.config.environment.docker_image) or (self.path / "environment" / "Dockerfile").is_file()
 
 
-def _text(file: Path) -> str:
+def _text(file: Path, newline: str | None = None) -> str:
     try:
-        return file.read_bytes().decode("utf-8-sig")
+        with file.open(encoding="utf-8-sig", newline=newline) as opened:
+            return opened.read()
     except FileNotFoundError:
         raise SuiteError(f"{file} is missing. Every Harbor task needs it.") from None
     except UnicodeDecodeError:
