@@ -72,7 +72,8 @@ async def dspy_metric(task: Task, answer: Any, services: Services, metric: Calla
     labels = example.labels().keys()
     spread = isinstance(answer, dict) and (not labels or any(label in answer for label in labels))
     prediction = dspy.Prediction(**(answer if spread else dict.fromkeys(labels or ["answer"], answer)))
-    required = [p for p in inspect.signature(metric).parameters.values() if p.default is p.empty and p.kind < 2]
+    parameters = inspect.signature(metric).parameters.values()
+    required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
     unused = [None] * (len(required) - 2)  # the trace, and what GEPA's metrics take after it
     with dspy.context(lm=_metered(services)):
         given = await asyncio.to_thread(metric, example, prediction, *unused)

@@ -26,7 +26,7 @@ def identified(tasks: Sequence[Task]) -> list[Task]:
     for index, task in enumerate(tasks):
         inputs = _checked(task)
         if not task.id:
-            unnamed[hashlib.sha256(inputs).hexdigest()[:10]].append(index)
+            unnamed[f"t{hashlib.sha256(inputs).hexdigest()[:10]}"].append(index)  # "t" keeps it text in a spreadsheet
     ids = [str(task.id) for task in tasks]
     for name, indices in unnamed.items():
         if len(indices) > 1:

@@ -30,7 +30,7 @@ def exact(task: Task, answer: Any, schema: Schema = ANY) -> Score:
 
 
 def text(task: Task, answer: Any, schema: Schema = ANY) -> Score:
-    """1 if they differ only in case, spacing, surrounding quotes or a final full stop."""
+    """1 if the answer differs from the expected one only in case, spacing, surrounding quotes or a final full stop."""
     return _verdict(_same(task.expected, answer, schema, normalised), task, answer)
 
 
@@ -46,7 +46,7 @@ def number(task: Task, answer: Any, schema: Schema = ANY) -> Score:
 
 
 def f1(task: Task, answer: Any, schema: Schema = ANY) -> Score:
-    """The F1 of their words, without case, punctuation or English articles, as in SQuAD."""
+    """The F1 of the answer's words against the expected ones, without case, punctuation or English articles, as in SQuAD."""
     wanted, given = Counter(_words(task.expected)), Counter(_words(answer))
     if not wanted:
         return text(task, answer, schema)
@@ -55,7 +55,7 @@ def f1(task: Task, answer: Any, schema: Schema = ANY) -> Score:
 
 
 def same_set(task: Task, answer: Any, schema: Schema = ANY) -> Score:
-    """The items in both, as a share of the items in either."""
+    """The items that are both expected and given, as a share of those that are either."""
     if answer is None or task.expected is None:
         return exact(task, answer)
     wanted, given = _members(task.expected), _members(answer)

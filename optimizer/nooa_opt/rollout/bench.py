@@ -17,7 +17,6 @@ from nooa_tasks.catalogue import load_suite, with_scorer
 from nooa_tasks.identity import digest_of, scorer_code_digest
 from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.splits import split
-from nooa_tasks.wording import name_of
 
 DEFAULT_CONCURRENCY = 8
 FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
@@ -51,7 +50,8 @@ class Bench:
     @property
     def notes(self) -> list[str]:
         """What the user should know of how the suite was read."""
-        notes = [f"Scorer: {name_of(self.suite.scorer)}."]
+        chosen = getattr(self.suite.scorer, "func", None)
+        notes = [f"Scorer: {name}. {known.__doc__}" for name, known in COMPARISONS.items() if known is chosen]
         searched = len(self.search_tasks)
         unsealed = sum(task.split != "test" for task in self.suite.tasks)
         if unsealed < len(self.suite.tasks) and searched < unsealed:

@@ -1,4 +1,4 @@
-"""ARC-AGI-1 grid puzzles: search on its 400 training tasks, test on its 400 evaluation tasks.
+"""ARC-AGI-1 grid puzzles: search on its training set, test on its evaluation set.
 
 By François Chollet (2019), Apache-2.0. The data comes with arckit.
 """

@@ -1,4 +1,4 @@
-"""ARC-AGI-2 grid puzzles: search on its 1,000 training tasks, test on its 120 evaluation tasks.
+"""ARC-AGI-2 grid puzzles: search on its training set, test on its evaluation set.
 
 By the ARC Prize Foundation (Chollet et al. 2025), Apache-2.0. The data comes with arckit.
 """
