@@ -70,12 +70,16 @@ class Host:
             Path(scratch.name, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch.name, name).symlink_to(target)
         ours, theirs = socket.socketpair()
-        with theirs, contextlib.ExitStack() as undo:
+        with contextlib.ExitStack() as undo:
             undo.enter_context(scratch)
             undo.enter_context(ours)
-            process = self._fork(Start(scratch.name), theirs.fileno(), imported)
+            with theirs:
+                process = self._fork(Start(scratch.name), theirs.fileno(), imported)
+            undo.callback(process.stop)
+            await process.started.wait()  # A queue at the fork server is not part of a rollout's time.
+            streams = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
             undo.pop_all()
-        return Session(process, scratch, *await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES))
+        return Session(process, scratch, *streams)
 
     async def command(
         self, argv: Sequence[str], folder: Path, read: Iterable[Path], timeout: float, stdin: bytes
@@ -85,6 +89,7 @@ class Host:
             given.seek(0)
             process = self._fork(Start(str(folder), list(argv), [str(path) for path in read]), given.fileno())
         try:
+            await process.started.wait()
             await asyncio.wait_for(process.gone.wait(), timeout)
         except TimeoutError:
             process.stop(f"It did not end within {timeout:g} seconds.")

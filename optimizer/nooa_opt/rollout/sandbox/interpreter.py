@@ -63,7 +63,7 @@ def folder_of(package: str) -> str | None:
 def runtime_clash() -> str | None:
     """The explanation, if NVIDIA's distribution is installed beside ours."""
     try:
-        version = importlib.metadata.version("nooa")
+        version, _ = map(importlib.metadata.version, ("nooa", "nooa-opt"))
     except importlib.metadata.PackageNotFoundError:
         return None
     return (

@@ -33,7 +33,7 @@ class Process:
     def __init__(self, lifeline: socket.socket, output: int, folder: str) -> None:
         self.folder = folder
         self.pid: int | None = None
-        self.gone = asyncio.Event()
+        self.started, self.gone = asyncio.Event(), asyncio.Event()
         self._lifeline, self._output = lifeline, output
         self._reports = self._head = self._tail = b""
         self._printed = 0
@@ -59,6 +59,7 @@ class Process:
         return Completed(int(reports[1]), (self._head + gap + self._tail).decode(errors="replace"), self._stopped)
 
     def _hear(self) -> None:
+        self.started.set()
         with contextlib.suppress(ConnectionError):
             if report := self._lifeline.recv(64):
                 self._reports += report

@@ -36,6 +36,10 @@ def main() -> None:
             sys.exit("It has no nooa, and ours needs pydantic there. Install either one in it.")
     sys.meta_path.insert(0, Lender(lent["packages"]))
 
+    from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+
+    if clash := runtime_clash():
+        sys.exit(clash)
     from nooa_opt.rollout.worker import server
 
     if "--spawned" in sys.argv:

@@ -131,6 +131,8 @@ def _mount_read_only_but(folder: Path) -> bool:
     except OSError:
         return False
     set_attributes(name, 0, 0, read_only)
+    if not folder.is_relative_to("/dev/shm"):  # multiprocessing keeps its locks there
+        _libc.mount(name, b"/dev/shm", None, ctypes.c_ulong(bind), None)
     os.chdir(folder)
     return True
 

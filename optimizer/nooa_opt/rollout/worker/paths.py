@@ -42,7 +42,8 @@ def survey(policy: Policy, home: Path) -> Reach:
     libraries += [*map(Path, _SYSTEM), *(Path("/etc", name) for name in _ETC.split())]
     granted = existing([*policy.readable, policy.agent_file])
 
-    private = [*map(Path, policy.private), home, *_locations(ANSWER_PACKAGES)]
+    # A folder of tasks may also hold the environment that workers run in.
+    private = [*carve(map(Path, policy.private), set(existing([sys.prefix]))), home, *_locations(ANSWER_PACKAGES)]
     private += [site / name for site in sites for name in ANSWER_PACKAGES]
     private += [secret for folder in granted for secret in _secrets_in(folder)]
     private += [entry for entry in existing([policy.project]) for entry in entry.iterdir() if is_secret(entry)]

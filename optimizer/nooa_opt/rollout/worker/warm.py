@@ -12,11 +12,13 @@ from nooa_opt.rollout.worker.policy import Policy
 _LIBRARIES = "numpy pandas scipy sympy networkx yaml PIL httpx requests jinja2 regex dateutil cloudpickle pydantic"
 _STANDARD = "asyncio concurrent csv decimal encodings fractions sqlite3 statistics difflib urllib email zoneinfo"
 _SAFE = {*_LIBRARIES.split(), *_STANDARD.split()}
+# So are these, but they make every fork dearer, so only the seed's own imports bring them in.
+_BULKY = {"litellm", "openai", "anthropic", "sklearn"}
 
 
 def up(policy: Policy) -> None:
     runtimes.connect()
-    preload(policy.libraries)
+    _import([*worth_preloading(policy.libraries), *sorted(_BULKY.intersection(policy.libraries))])
     from nooa_opt.rollout.worker.rehearsal import rehearse  # It imports the runtime, which must be connected first.
 
     rehearse()
@@ -28,7 +30,11 @@ def worth_preloading(modules: Iterable[str]) -> list[str]:
 
 
 def preload(modules: Iterable[str]) -> None:
-    for name in worth_preloading(modules):
+    _import(worth_preloading(modules))
+
+
+def _import(names: list[str]) -> None:
+    for name in names:
         if name not in sys.modules:
             with contextlib.suppress(ImportError):  # The candidate meets the same error, and it is reported then.
                 importlib.import_module(name)

@@ -23,9 +23,12 @@ async def test_it_gives_the_status_and_the_output(shell):
 
 
 async def test_usual_tools_work(shell):
+    if "ran" not in (await shell("touch probe; chmod +x probe; test -x probe && echo ran")).output:
+        pytest.skip("this system allows no user namespaces")
+    write({"work/m.py": "import multiprocessing, pydantic\nmultiprocessing.Lock()\nprint(1)"})
     done = await shell(
         "printf '#!/bin/sh\\necho ran' > s && chmod +x s && ./s && mkdir d && mv s d && tar cf t d && rm -r d"
-        " && tar xf t && git init -q . && git add d && echo 'import pydantic; print(1)' > m.py && python -m m"
+        " && tar xf t && git init -q . && git add d && python -m m"
     )
     assert (done.status, done.output) == (0, "ran\n1\n")
 

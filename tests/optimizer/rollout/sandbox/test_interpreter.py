@@ -39,17 +39,29 @@ async def test_an_environment_with_no_nooa_borrows_ours_and_keeps_its_own_librar
         assert (await run(workers, agent(f"open({str(site / 'arckit/data/arc.json')!r})"))).denied
 
 
+async def test_an_environment_inside_the_suites_folder_stays_usable(tmp_path):
+    venv.create("tasks/.venv", symlinks=True)
+    write({next(tmp_path.glob("tasks/.venv/lib/*/site-packages")) / "theirs.py": "A = 1", "tasks/answer": "dummy"})
+    async with workers_for(private=["tasks"], python="tasks/.venv", allow_read=(".",)) as workers:
+        assert (await run(workers, agent("return theirs.A", "import theirs"))).answer == 1
+        assert (await run(workers, agent("open('tasks/answer')"))).denied
+
+
 async def test_a_program_that_is_no_python_is_refused():
     with pytest.raises(BadInput, match=r"Workers cannot start in .*false"):
         async with workers_for(python="false"):
             pass
 
 
-def test_two_distributions_of_nooa_are_explained(tmp_path, monkeypatch):
+async def test_two_distributions_of_nooa_are_explained(tmp_path, monkeypatch):
     assert runtime_clash() is None
     write({"site/nooa-0.0.10.dist-info/METADATA": "Name: nooa\nVersion: 0.0.10\n"})
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert "nooa 0.0.10" in runtime_clash() and "--python" in runtime_clash()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    with pytest.raises(BadInput, match="both installed"):
+        async with workers_for():
+            pass
 
 
 @pytest.mark.slow
