@@ -6,12 +6,12 @@ A worker has no keys and cannot be trusted with endpoints, so both come from her
 import ast
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
 
-_MAKERS = ("get_llm_client", "CompletionClient")
+_MAKERS = ("get_llm_client", "CompletionClient", "register_alias")
 _GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
 
 
@@ -19,19 +19,20 @@ _GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
 class Declared:
     """One place that makes a client."""
 
+    maker: str
+    names: list[ast.expr]  # the model's, with an alias before it if one is being registered
+    keywords: list[ast.keyword]
     file: Path
-    call: ast.Call
     constants: Mapping[str, ast.expr]
     in_class: bool
 
     def model(self, environment: Mapping[str, str] = os.environ) -> str | None:
-        named = [keyword.value for keyword in self.call.keywords if keyword.arg in ("name", "model")]
-        return next((_text(node, self.constants, environment) for node in [*self.call.args, *named]), None)
+        return _text(self.names[-1], self.constants, environment) if self.names else None
 
     def route(self) -> dict[str, str]:
         """Its endpoint and key. One that cannot be worked out is an error, or calls would go somewhere else."""
         route = {}
-        for keyword in self.call.keywords:
+        for keyword in self.keywords:
             name = "api_base" if keyword.arg == "base_url" else keyword.arg
             if name not in ("api_base", "api_key", "api_version", None) or ast.unparse(keyword.value) == "None":
                 continue
@@ -59,10 +60,25 @@ def declared_clients(agent: Path) -> list[Declared]:
         files += [other for other in _imported(tree, agent.parent) if other not in files]
         constants = _constants(tree)
         for statement in tree.body:
-            calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
-            makers = [call for call in calls if ast.unparse(call.func).rpartition(".")[2] in _MAKERS]
-            found += [Declared(file, call, constants, isinstance(statement, ast.ClassDef)) for call in makers]
-    return found
+            for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
+                if (maker := ast.unparse(call.func).rpartition(".")[2]) in _MAKERS:
+                    names = [*call.args, *(x.value for x in call.keywords if x.arg in ("alias", "name", "model"))]
+                    found.append(
+                        Declared(maker, names, call.keywords, file, constants, isinstance(statement, ast.ClassDef))
+                    )
+    return _through_aliases(found)
+
+
+def _through_aliases(found: list[Declared]) -> list[Declared]:
+    """A client made from an alias has the alias's model and settings, and then its own."""
+    aliases = {_text(x.names[0], x.constants, {}): x for x in found if x.maker == "register_alias" and x.names}
+    clients = []
+    for client in (x for x in found if x.maker != "register_alias"):
+        if alias := aliases.get(client.model({})):
+            keywords, constants = alias.keywords + client.keywords, {**client.constants, **alias.constants}
+            client = replace(client, names=alias.names, keywords=keywords, constants=constants)
+        clients.append(client)
+    return clients
 
 
 def _imported(tree: ast.Module, folder: Path) -> Iterator[Path]:

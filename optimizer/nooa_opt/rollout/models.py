@@ -9,19 +9,13 @@ from nooa import local
 from nooa.local import weights
 from nooa.unifiedllm import endpoint
 from nooa.unifiedllm.providers import litellm
+from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa.unifiedllm.transport import Transport
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.declared import Declared, declared_clients
 from nooa_opt.rollout.prices import Price, listed_price, listing, parse_price
 from nooa_opt.settings import Settings
 
-MODEL_FOR_KEY = {
-    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
-    "OPENAI_API_KEY": "openai/gpt-6.1-terra",
-    "GEMINI_API_KEY": "gemini/gemini-3.8-flash",
-    "MISTRAL_API_KEY": "mistral/mistral-large-latest",
-    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
-}
 ASSUMED_WINDOW = 32_768
 
 

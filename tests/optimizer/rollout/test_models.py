@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa.local import weights
+from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.models import MODEL_FOR_KEY, choose_models
+from nooa_opt.rollout.models import choose_models
 from nooa_opt.rollout.prices import listed_price, listing, parse_price
 from nooa_opt.settings import Settings
 
@@ -62,6 +63,7 @@ def test_the_files_models_are_served_by_the_first_option(fetched):
         f"HOST = os.environ.get('UNSET') or '{URL[:-3]}'\n"
         "get_llm_client('openai/own', api_base=f'{HOST}/v1', api_key='dummy-own')",
         "from config import llm",
+        f"register_alias('fast', 'openai/own', api_base='{URL}')\nllm = get_llm_client('fast', api_key='dummy-own')",
     ],
 )
 def test_the_files_own_endpoint_and_key_are_used(monkeypatch, source):
