@@ -78,7 +78,7 @@ def choose_models(settings: Settings, named_in_file: Sequence[str], *, download:
     """`named_in_file` are the models that the agent file asked for as it loaded in a worker."""
     given = dict(map(parse_price, settings.price))
     clients = declared_clients(Path(settings.agent))
-    own = _own_models(named_in_file, clients)
+    own = _own_models(named_in_file, clients, Path(settings.agent))
     allowed, why = _allowed(settings, tuple(own.values()))
     if settings.model:
         own = dict.fromkeys([*own, *filter(None, (client.model({}) for client in clients))], allowed[0])
@@ -96,9 +96,13 @@ def choose_models(settings: Settings, named_in_file: Sequence[str], *, download:
     return Models(allowed, reflector, prices, why, routes, aliases)
 
 
-def _own_models(named: Sequence[str], clients: Sequence[Declared]) -> dict[str, str]:
+def _own_models(named: Sequence[str], clients: Sequence[Declared], agent: Path) -> dict[str, str]:
     """From the name that a worker asks for to the model meant. They differ if it comes from the environment."""
     meant = {client.model({}): client.model() for client in clients}
+    if "local" in named and "local" not in meant and b"nooa.util.quickstart" in agent.read_bytes():
+        from nooa.util.quickstart import MODEL  # chosen by the keys that are set, and a worker has none
+
+        meant["local"] = next(filter(None, meant.values()), MODEL)
     names = [*named, *(client.model({}) for client in clients if client.in_class)] or list(meant)[:1]
     return {name: meant.get(name) or name for name in names if name}
 

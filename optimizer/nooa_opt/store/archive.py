@@ -53,8 +53,6 @@ class Archive:
         listing = command.for_each_ref(self._ref(""), format="%(refname:lstrip=3) %(objectname) %(tree) %(parent)")
         rows = map(str.split, listing.splitlines())
         self._tips = {branch: _Commit(name, tree, parents) for branch, name, tree, *parents in rows}
-        front = self._tips.get("front")
-        self._front_files = set(command.ls_tree(front.tree, name_only=True).split() if front else ())
 
     def add(self, candidate: Candidate) -> None:
         """Commits a candidate on its parents, unless it is there already."""
@@ -72,18 +70,15 @@ class Archive:
                 self._show(candidate.id)
 
     def set_front(self, outcome: Outcome, sources: Mapping[str, str]) -> None:
-        """Commits the front's files and figures, if they have changed. Members that are new to it are its parents."""
-        members = [member.id for member in outcome.front]
-        files = {f"{member}.py": sources[member] for member in members}
+        """Commits the front's files and figures, if they have changed. `git log` then starts from the best."""
+        files = {f"{member.id}.py": sources[member.id] for member in outcome.front}
         files["front.json"] = json.dumps([dataclasses.asdict(member) for member in outcome.front], indent=2) + "\n"
         with saving(self._path):
             tree, last = self._tree(files), self._tips.get("front")
             if not last or last.tree != tree:
-                newcomers = [member for member in members if f"{member}.py" not in self._front_files]
                 figures = ", ".join(f"{member.id} {member.score:.3f}" for member in outcome.front)
-                self._commit("front", tree, self._names(["front", *newcomers]), f"front of {self._run}: {figures}")
-                self._front_files = set(files)
-            self._show("front")
+                self._commit("front", tree, self._names(["front"]), f"front of {self._run}: {figures}")
+            self._show(outcome.best.id)
 
     def _ref(self, branch: str) -> str:
         return f"refs/heads/{self._run}/{branch}"

@@ -84,6 +84,13 @@ def test_an_endpoint_or_key_that_cannot_be_read_is_not_guessed(given):
     assert choose(source, ["openai/own"], api_base=URL, **OWN).routes == {"openai/own": {"api_base": URL}}
 
 
+def test_quickstarts_model_is_chosen_by_our_keys_and_not_the_workers(monkeypatch):
+    monkeypatch.setattr("nooa.util.quickstart.MODEL", "gpt-4.1")
+    source = "from nooa.util.quickstart import *\n"
+    assert choose(source, ["local"]).allowed == ("gpt-4.1",)
+    assert choose(source + "llm = get_llm_client('gpt-4o')", ["local", "gpt-4o"]).allowed == ("gpt-4o",)
+
+
 def test_a_model_named_by_the_environment_is_the_one_used(monkeypatch):
     monkeypatch.setenv("MODEL", "gpt-4.1")
     models = choose("llm = get_llm_client(os.getenv('MODEL', 'gpt-4o'))", ["gpt-4o"])

@@ -55,7 +55,7 @@ def new_run():
 
 def front(*members, score=0.5):
     standings = tuple(Standing(member, score, (0.0, 1.0), 0.01, 10, 1, 4) for member in members)
-    return Outcome("r1", "unconfirmed", 0.0, 0, standings[0], standings[0], standings)
+    return Outcome("r1", "unconfirmed", 0.0, 0, standings[0], standings[-1], standings)
 
 
 def writer(*arguments):
@@ -80,8 +80,8 @@ def test_plain_git_log_shows_the_lineage():
         run.archive.set_front(front("c0", "c3"), SOURCES)
     assert all(f"{candidate.id} ({candidate.operator})" in git("log", "--graph") for candidate in FAMILY)
     assert git("rev-parse", "r1/c3^@") == git("rev-parse", "r1/c1", "r1/c2")
-    assert git("show", "r1/c0:agent.py") == git("show", "HEAD:c0.py") == SOURCES["c0"]
-    assert [member["id"] for member in json.loads(git("show", "HEAD:front.json"))] == ["c0", "c3"]
+    assert git("show", "r1/c0:agent.py") == git("show", "r1/front:c0.py") == SOURCES["c0"]
+    assert [member["id"] for member in json.loads(git("show", "r1/front:front.json"))] == ["c0", "c3"]
     git("fsck", "--strict")
 
 
@@ -105,7 +105,7 @@ def test_the_front_has_a_commit_for_each_change_despite_a_stale_git_lock():
         (ARCHIVE / "refs/heads/r1/front.lock").touch()
         for score in (0.1, 0.1, 0.2):
             run.archive.set_front(front("c0", score=score), SOURCES)
-    assert git("log", "--format=%s").splitlines() == ["front of r1: c0 0.200", "front of r1: c0 0.100", "c0 (seed)"]
+    assert git("log", "--format=%s", "r1/front").splitlines() == ["front of r1: c0 0.200", "front of r1: c0 0.100"]
 
 
 def test_model_text_stays_text_in_commit_messages():
