@@ -7,7 +7,7 @@ Scores = Callable[[str, Sequence[str]], Awaitable[list[float]]]
 
 ROUND = 4
 # A candidate is dropped when it trails the leader by this many standard errors of their paired difference.
-BEHIND = 1.5
+BEHIND = 1.2
 
 
 async def play_off(names: Sequence[str], tasks: Sequence[str], scores_of: Scores, rollouts: int) -> list[str]:

@@ -1,0 +1,125 @@
+"""The search with one part taken out, run in-process against the simulated world so that many seeds are cheap.
+
+The loop, planner, race and ending are the product's. Workers, the broker, edits and gates are replaced by direct calls.
+"""
+
+import asyncio
+import random
+from contextlib import nullcontext
+from statistics import fmean, stdev
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
+
+from world import PROFILES, World
+
+from nooa_opt.errors import LimitReached
+from nooa_opt.progress import Progress
+from nooa_opt.records import Proposal, Rollout, Trace
+from nooa_opt.search import loop, planner, race
+from nooa_opt.search.causes import Cause
+from nooa_opt.settings import Settings
+from nooa_opt.store.journal import Journal
+from nooa_tasks import Suite, Task
+
+FULL_VALIDATION = 32
+
+
+async def _pause(turns):
+    """Lets the lanes interleave as they would while waiting on a model."""
+    for _ in range(turns):
+        await asyncio.sleep(0)
+
+
+class Direct:
+    """Stands in for the broker, the runner, the operator and the gates."""
+
+    name = "reflect"
+
+    def __init__(self, world, dollars, replay):
+        self.world, self.dollars, self.replay = world, dollars, replay
+        self.reserved_usd = self.spent_tokens = 0
+        self.replies, self.tried = {}, set()
+        self.remember = self.tried.add
+
+    spent_usd = property(lambda self: self.world.dollars)
+    remaining_usd = property(lambda self: self.dollars - self.world.dollars)
+
+    def pay(self, most, call, *arguments):
+        if most > self.remaining_usd - self.reserved_usd:
+            raise LimitReached("it reached --budget")
+        before = self.world.dollars
+        return call(*arguments)[0], self.world.dollars - before
+
+    async def drain(self):
+        await _pause(1)
+
+    async def complete(self, request, tab):
+        reply, tab.cost_usd = self.pay(0.07, self.world.reflect, *request["messages"])
+        await _pause(40)
+        return reply
+
+    async def run(self, candidate, task, test=False):
+        text, cost = task.id, 0.0
+        for method, notes in self.world.notes(candidate.source).items():
+            key = (task.id, method, tuple(notes), text)
+            if key not in self.replies or not self.replay:
+                self.replies[key] = self.pay(0.02, self.world.call, method, notes, text)
+                await _pause(4)
+            text, price = self.replies[key]
+            cost += price
+        feedback = f"Expected {task.expected!r}, got {text!r}."
+        return Rollout(candidate.id, task.id, 0, float(text == task.expected), feedback, cost_usd=cost), Trace(
+            {}, "", ""
+        )
+
+    def applies(self, situation):
+        return bool(situation.failures)
+
+    async def propose(self, situation):
+        failures, parent = situation.failures, situation.parent
+        reply = await situation.ask([" ".join(f"{x.task} {x.feedback}" for x in failures), parent.source])
+        source = reply.partition("```python\n")[2].removesuffix("```\n")
+        return Proposal(source, "", (parent.id,), frozenset(failure.task for failure in failures))
+
+    def objection(self, source, _):
+        return "tried" if source in self.tried else "does not parse" if "-> str\n" in source else None
+
+
+async def _validate_fully(self, child, rival, _aim, _longest):
+    tasks = [task for task in self._population.record(rival.id) if task not in child.shown][:FULL_VALIDATION]
+    gain = fmean(ours.score - theirs.score for ours, theirs in await self._pair(child, rival, tasks))
+    return race.Result(gain > 0, "", gain)
+
+
+def _any_failures(failures, _tries):
+    return [Cause((failure.task,), planner.PROMISING) for failure in random.sample(failures, len(failures))]
+
+
+VARIANTS = {
+    "Everything": nullcontext,
+    "No call replay": nullcontext,
+    f"No racing: {FULL_VALIDATION} tasks for every child": lambda: patch.object(race.Racer, "race", _validate_fully),
+    "No choice of tasks: random failures": lambda: patch.object(planner, "find_causes", _any_failures),
+    "No specialists as parents": lambda: patch.object(planner, "EXPLORE", 0),
+    "One lane": lambda: patch.object(loop, "SLOTS_PER_LANE", 100),
+}
+
+
+async def _true_score(profile, seed, dollars, replay):
+    world = World(PROFILES[profile], seed)
+    direct = Direct(world, dollars, replay)
+    tasks = [Task(f"case-{case:04}", {}, world.expected(case)) for case in range(200)]
+    models = SimpleNamespace(free=False, embedded=False, reflector="reflector")
+    bench = Mock(settings=Settings(agent="agent.py", seed=seed), source=world.agent_source(), suite=Suite("", tasks))
+    bench.configure_mock(search_tasks=tasks, test_tasks=[], models=models, concurrency=8)
+    run = SimpleNamespace(id="r1", journal=Journal(":memory:"), archive=Mock())
+    search = loop.Search(bench, run, direct, direct, [direct], direct, Progress())
+    return world.true_score(search.population.candidates[(await search.complete()).best.id].source)
+
+
+def ablate(variant, profile, seeds, dollars=5.0):
+    """The mean true score and its standard error."""
+    random.seed(0)
+    with VARIANTS[variant]():
+        scores = [asyncio.run(_true_score(profile, seed, dollars, variant != "No call replay")) for seed in seeds]
+    return fmean(scores), stdev(scores) / len(scores) ** 0.5
