@@ -5,6 +5,7 @@ import base64
 import keyword
 import operator
 import re
+import threading
 import weakref
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -29,7 +30,7 @@ class MCPTool:
 
     def __init__(self, portal: Any, client: Any, timeout: float, resources: ExitStack) -> None:
         self._portal, self._client, self._timeout = portal, client, timeout
-        self._disconnect = weakref.finalize(self, resources.close)
+        self._disconnect = weakref.finalize(self, _release, resources)
 
     @hidden
     async def aclose(self) -> None:
@@ -54,6 +55,14 @@ class MCPTool:
         if not parts:
             return result.structured_content
         return parts[0] if len(parts) == 1 else parts
+
+
+def _release(resources: ExitStack) -> None:
+    """The garbage collector may call this inside an event loop, even the session's own, which must not wait."""
+    if asyncio._get_running_loop():
+        threading.Thread(target=resources.close).start()
+    else:
+        resources.close()
 
 
 def tool_class(server_name: str, tools: list[Any]) -> type[MCPTool]:
