@@ -17,22 +17,22 @@ Figure = dict[str, Any]
 # Told apart with any colour vision, on light and dark alike.
 BLUE, ORANGE, GREEN, GREY, FAINT = "#3b82f6", "#e8883a", "#10a37f", "#8b949e", "rgba(139,148,158,0.45)"
 MOST_LABELS = 30
+CROWD = 100  # more points than this are drawn small
 WIDE_COST_RANGE = 20
 
 
 def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
     outcome, unit = review.outcome, review.cost_unit
 
-    def points(name: str, members: Sequence[Standing], colour: str, **style: Any) -> Figure:
+    def points(name: str, members: Sequence[Standing], colour: str) -> Figure:
         return {
             "type": "scatter",
             "name": name,
             "x": [cost_of(one, unit) for one in members],
             "y": [one.score for one in members],
             "mode": "markers",
-            "marker": {"color": colour, "size": 7},
+            "marker": {"color": colour, "size": 4 if len(members) > CROWD else 7},
             **_about([review.lineage[one.id] for one in members], standings, unit),
-            **style,
         }
 
     def marked(name: str, members: Sequence[Standing], colour: str, symbol: str) -> Figure:
@@ -120,8 +120,9 @@ def lineage(review: Review, standings: Mapping[str, Standing]) -> Figure:
             **_about(steps, standings, review.cost_unit),
         }
 
-    lines = [edges(place.keys() - winners, FAINT, 1 if len(place) < 100 else 0.4), edges(winners, BLUE, 2)]
-    styles = [("dropped", GREY, 7), ("undecided", FAINT, 7), ("kept", GREEN, 9), ("front", BLUE, 12)]
+    thin, small = (0.4, 3) if len(place) > CROWD else (1, 7)
+    lines = [edges(place.keys() - winners, FAINT, thin), edges(winners, BLUE, 2)]
+    styles = [("dropped", GREY, small), ("undecided", FAINT, small), ("kept", GREEN, 9), ("front", BLUE, 12)]
     data = [line | {"showlegend": False} for line in lines] + [nodes(*x) for x in (*styles, ("seed", ORANGE, 12))]
     xaxis = {"title": {"text": "order of proposal"}, "showgrid": False} | _whole_ticks(len(place))
     yaxis = {"title": {"text": "generation"}} | _whole_ticks(max(depth for _, depth in place.values()))
@@ -191,7 +192,7 @@ def _cost_axis(title: str, unit: str) -> Figure:
 
 
 def _score_axis() -> Figure:
-    return {"title": {"text": "search score"}, "tickformat": ".0%", "range": [-0.03, 1.03]}
+    return {"title": {"text": "search score"}, "tickformat": ".0%", "range": [-0.03, 1.1]}
 
 
 def _whole_ticks(most: int) -> Figure:

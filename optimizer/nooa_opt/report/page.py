@@ -77,8 +77,8 @@ class _Traces:
         if self.room <= 0:
             self.left_out += 1
             command = ["nooa-opt", "show", rollout.candidate, "--run", self.review.id, "--task", rollout.task]
-            rest = transcript.Passage("result", "this page has no room for the trace, so run", shlex.join(command))
-            return [transcript.Passage("result", "feedback", _cut(rollout.feedback)), rest]
+            rest = transcript.Passage("fact", "this page has no room for the trace, so run", shlex.join(command))
+            return [transcript.Passage("fact", "feedback", _cut(rollout.feedback)), rest]
         whole = transcript.passages(rollout, self.review.journal.trace(rollout))
         passages = [passage._replace(text=_cut(passage.text)) for passage in whole]
         self.room -= sum(len(passage.label) + len(passage.text) for passage in passages)

@@ -1,7 +1,7 @@
 """A rollout's trace as labelled passages of plain text, for the terminal and the HTML report alike."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nooa_opt.messages import plain, said
 from nooa_opt.records import Rollout, Trace
@@ -9,7 +9,7 @@ from nooa_opt.report import words
 
 
 class Passage(NamedTuple):
-    kind: str  # "task", "call", "result" or a message's role
+    kind: Literal["heading", "fact", "call", "message", "reply"]
     label: str
     text: str
 
@@ -24,14 +24,14 @@ def headline(rollout: Rollout) -> str:
 def passages(rollout: Rollout, trace: Trace) -> Iterator[Passage]:
     """The task and its result come first, since they are what a reader looks for."""
     for name, value in trace.inputs.items():
-        yield Passage("task", name, plain(value))
-    yield Passage("task", "expected", plain(trace.expected))
-    yield Passage("result", "answer", plain(trace.answer))
+        yield Passage("fact", name, plain(value))
+    yield Passage("fact", "expected", plain(trace.expected))
+    yield Passage("fact", "answer", plain(trace.answer))
     for label, content in (("feedback", rollout.feedback), ("printed", trace.output)):
         if content:
-            yield Passage("result", label, content)
+            yield Passage("fact", label, content)
     for number, exchange in enumerate(trace.exchanges, 1):
         yield Passage("call", f"call {number} to {exchange.model}", "")
         for message in exchange.messages:
-            yield Passage(str(message.get("role")), str(message.get("role")), said(message))
+            yield Passage("message", str(message.get("role")), said(message))
         yield Passage("reply", "reply", said(exchange.reply))

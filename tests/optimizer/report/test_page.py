@@ -55,6 +55,8 @@ def test_the_page_works_offline_and_its_points_and_cells_open(browser):
     click_at(page, "front", 0.0005, 0.5)
     page.wait_for_selector("#panel h2:has-text('c2')")
     assert "nooa-opt apply c2 --run r1 --force" in page.inner_text("#panel")
+    page.click("#panel .strip button")
+    assert page.inner_text("#trace[open] .heading").startswith("c2 on t0: score 0")
     assert not page.faults
 
 

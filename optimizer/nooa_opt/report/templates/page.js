@@ -73,7 +73,7 @@ byId("chooser").addEventListener("change", ({ target }) => openCandidate(target.
 document.addEventListener("click", (event) => {
   const { target } = event;
   if (target === byId("trace")) target.close();
-  if (target.matches(".task")) openTrace(target.dataset.candidate, JSON.parse(target.dataset.task));
+  if (target.matches("[data-task]")) openTrace(byId("chooser").value, JSON.parse(target.dataset.task));
   if (target.matches("a[href^='#']")) {
     event.preventDefault();
     openCandidate(target.hash.slice(1));
