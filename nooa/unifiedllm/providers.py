@@ -84,7 +84,7 @@ async def _ask_litellm(request: Request, responses: bool) -> Any:
 def _read(response: Any) -> Reply:
     match response:
         case {"choices": [{"message": dict(given)} as choice, *_]} if choice.get("finish_reason") != "error":
-            message = {"role": "assistant", "content": given.get("content")}
+            message: dict[str, Any] = {"role": "assistant", "content": given.get("content")}
             message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
         case _:
             raise ProviderError(f"The provider's reply holds no message: {str(response)[:500]}", "transient")
