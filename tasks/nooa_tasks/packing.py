@@ -7,12 +7,15 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import cloudpickle
 
 from nooa_tasks.inputs import Hosted, Live, Recipe
 from nooa_tasks.suite import Suite, SuiteError, Task
+
+MOST_SAMPLES = 8  # a suite may have a lambda for each of its tasks
 
 
 def pack(inputs: dict[str, Any]) -> dict[str, Any]:
@@ -30,10 +33,14 @@ def pack(inputs: dict[str, Any]) -> dict[str, Any]:
     return packed
 
 
+def samples(tasks: Sequence[Task], kind: type[Recipe] = Recipe) -> list[tuple[Task, str]]:
+    """A task and an input's name for each recipe, so that a fault in one can show before anything is spent."""
+    found = {(name, id(x.build)): task for task in tasks for name, x in task.inputs.items() if isinstance(x, kind)}
+    return [(task, name) for (name, _), task in islice(found.items(), MOST_SAMPLES)]
+
+
 def check_packable(tasks: Sequence[Task]) -> None:
-    """Tries one input of each recipe, so that a fault shows before anything is spent."""
-    samples = {(name, id(x.build)): task for task in tasks for name, x in task.inputs.items() if isinstance(x, Recipe)}
-    for (name, _), task in samples.items():
+    for task, name in samples(tasks):
         recipe = task.inputs[name]
         if isinstance(recipe, Hosted) and not recipe.actions:
             raise SuiteError(f"{task.where}: the environment {name!r} must be a class with methods marked @action.")

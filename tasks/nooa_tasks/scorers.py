@@ -46,7 +46,7 @@ def number(task: Task, answer: Any, schema: Schema = ANY) -> Score:
 
 
 def f1(task: Task, answer: Any, schema: Schema = ANY) -> Score:
-    """The F1 of the answer's words against the expected ones, without case, punctuation or English articles, as in SQuAD."""
+    """The F1 of the answer's words against the expected ones, without case, punctuation or articles."""
     wanted, given = Counter(_words(task.expected)), Counter(_words(answer))
     if not wanted:
         return text(task, answer, schema)

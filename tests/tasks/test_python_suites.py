@@ -70,6 +70,12 @@ async def test_a_live_input_is_built_in_the_worker_which_never_sees_the_suite():
     assert b"secret" not in base64.b64decode(pack(load_suite("data/suite.py").tasks[0].inputs)["live:db"]["pickle"])
 
 
+async def test_a_live_input_that_cannot_be_built_is_bad_input_and_not_a_wrong_answer():
+    agent("(self, db) -> int", "return 1")
+    with pytest.raises(ValueError, match=r"(?s)task t: 'db' cannot be built in a worker.*ZeroDivisionError"):
+        await rollouts(write("suite.py", HEAD + "tasks = [Task('t', {'db': Live(lambda: 1 / 0)}, 1)]"))
+
+
 async def test_each_rollout_gets_its_own_copy_of_a_data_frame_and_models_become_the_agents():
     source = """
     import dataclasses, pandas

@@ -9,17 +9,19 @@ from pathlib import Path
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.models import Models, choose_models
-from nooa_opt.rollout.workers import Workers
+from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
-from nooa_tasks import Signature, Suite, Task
+from nooa_tasks import Live, Signature, Suite, Task
 from nooa_tasks.binding import bind
 from nooa_tasks.catalogue import load_suite, with_scorer
 from nooa_tasks.identity import digest_of, scorer_code_digest
+from nooa_tasks.packing import pack, samples
 from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.splits import split
 
 DEFAULT_CONCURRENCY = 8
 FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
+_IDLE_AGENT = "import nooa\n\nclass Idle(nooa.Agent):\n    async def run(self, value):\n        return None\n"
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,14 @@ def read_agent(path: str) -> str:
     return source
 
 
+async def _try_live_inputs(suite: Suite, workers: Workers, models: Models) -> None:
+    """An input that cannot be built would otherwise look like an agent that always crashes."""
+    for task, name in samples(suite.tasks, Live):
+        job = Job(_IDLE_AGENT, "Idle.run", pack({"value": task.inputs[name]}), models.allowed[0])
+        if error := (await workers.run(job, {}, lambda: 0.0)).error:
+            raise BadInput(f"{suite.name}, {task.where}: {name!r} cannot be built in a worker:\n{error}")
+
+
 @asynccontextmanager
 async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
     source = read_agent(settings.agent)
@@ -92,5 +102,6 @@ async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
         description = await workers.describe(source)
         suite, entry = bind(suite, description.methods, settings.entry, comparison)
         models = choose_models(settings, description.models)
+        await _try_live_inputs(suite, workers, models)
         search_tasks, test_tasks = split(suite.tasks, settings.holdout, settings.seed)
         yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers)
