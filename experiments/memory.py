@@ -211,6 +211,7 @@ the five results. Brackets give a paired 95% bootstrap interval over the 200 que
 
 "With links" calls `associate` wherever a passage names the title of another. That rule stands in for an agent that
 links its notes: it uses no questions or answers, and memory does not apply it by itself.
+These sets are small, so they say little of what the approximate searches miss in a large file.
 
 ## Speed at {records:,} records
 
