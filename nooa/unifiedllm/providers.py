@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -24,6 +25,8 @@ def litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    # pydantic says this of litellm's own types, on the user's terminal.
+    warnings.filterwarnings("ignore", ".* using the `ReadOnly` qualifier", UserWarning)
     import litellm
 
     litellm.suppress_debug_info = True
