@@ -55,7 +55,8 @@ class Conversation:
             finally:
                 listening.cancel()
                 ended = await self._session.finish()
-            await self._settle_model_calls()
+            if done and not done.error:
+                await self._settle_model_calls()
         finally:
             if not self._fault.cancel():
                 self._fault.exception()  # Another error came first, and asyncio need not log this one.
@@ -75,7 +76,7 @@ class Conversation:
         return Done(error=f"No answer within {timeout:g} seconds (--timeout).")
 
     async def _settle_model_calls(self) -> None:
-        """A call that has been sent is paid for, so it is let finish and be counted."""
+        """A call that the candidate did not wait for is still part of what its answer cost."""
         for call in list(self._model_calls):
             await self._wait_for({call})
 
