@@ -19,7 +19,6 @@ from nooa_opt.report import words
 from nooa_opt.rollout.bench import read_agent
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
 from nooa_opt.rollout.models import MODEL_FOR_KEY, Models, choose_models
-from nooa_opt.rollout.sandbox.interpreter import runtime_clash
 from nooa_opt.rollout.sandbox.selftest import check_sandbox
 from nooa_opt.rollout.workers import Workers
 from nooa_opt.settings import Settings
@@ -48,8 +47,8 @@ def examine(options: Mapping[str, Any], *, call: bool) -> list[Finding]:
 
 
 def _installation() -> Iterator[Finding]:
-    clash, git = runtime_clash(), shutil.which("git")
-    yield Finding("install", not clash, clash or f"nooa-opt {version('nooa-opt')} on Python {sys.version.split()[0]}")
+    git = shutil.which("git")
+    yield Finding("install", True, f"nooa-opt {version('nooa-opt')} on Python {sys.version.split()[0]}")
     yield Finding("git", bool(git), git or "git is not on the PATH, and a run's archive needs it.")
 
 

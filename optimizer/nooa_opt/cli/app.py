@@ -41,6 +41,15 @@ for name, command in COMMANDS.items():
     app.command(name, cls=Grouped)(command)
 
 
+@app.callback()
+def _refuse_a_mixed_install() -> None:
+    """With two runtimes' files mixed, a command would fail in ways that say nothing of the cause."""
+    from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+
+    if clash := runtime_clash():
+        raise BadInput(clash)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -139,3 +139,10 @@ def test_submit_races_an_edit_and_refuses_what_a_gate_does(server):
     assert "not tested" in command("apply", step["id"], status=2).err
     Path("mine.py").write_text(shop.BETTER.replace("def route", "def sort"))
     assert "mine.py was rejected" in command("submit", "mine.py", status=2).err
+
+
+def test_an_install_that_also_holds_nvidias_runtime_is_explained(tmp_path, monkeypatch):
+    Path("nooa-0.0.10.dist-info").mkdir()
+    Path("nooa-0.0.10.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: nooa\nVersion: 0.0.10\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "uv tool install" in command("doctor", status=2).err
