@@ -175,7 +175,7 @@ def _slots(cls: type) -> list[str]:
 @lru_cache(maxsize=1024)
 def _declared(cls: type) -> dict[str, Member]:
     members: dict[str, Member] = {}
-    base: type
+    base: Any
     for base in reversed(cls.__mro__):
         if base is not cls and base.__module__.partition(".")[0] in _FRAMEWORKS:
             continue
