@@ -124,7 +124,9 @@ def test_no_task_of_a_folder_is_dropped_in_silence(folder):
 
 
 def test_a_folder_of_tasks_is_a_suite_and_its_canary_stays_out_of_the_prompt(folder):
-    (folder / "instruction.md").write_text("<!-- harbor-canary GUID 1 -->\r\n\r\n# Job\r\nFix it.", encoding="utf-8-sig")
+    (folder / "instruction.md").write_text(
+        "<!-- harbor-canary GUID 1 -->\r\n\r\n# Job\r\nFix it.", encoding="utf-8-sig"
+    )
     for path in (folder, folder.parent):
         (task,) = load_suite(str(path)).tasks
         assert (task.id, task.inputs["instruction"]) == ("mine", "# Job\nFix it.")

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 import subprocess
+import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -101,6 +103,22 @@ async def test_an_image_that_does_not_build_is_no_wrong_answer(folder):
     (folder / "environment" / "Dockerfile").write_text("FROM scratch\nCOPY absent /\n")
     with pytest.raises(SuiteError, match=r"(?s)build` failed.*absent"):
         await attempt(folder)
+
+
+def test_no_container_outlives_a_killed_optimizer(folder, podman, serve):
+    running = []
+
+    def kill(_):
+        running.append(podman("ps", "--quiet").strip())
+        process.kill()
+        return "Too late."
+
+    command = ["eval", AGENTS / "terminal.py", "--suite", folder, *serve(kill).options()]
+    process = subprocess.Popen([sys.executable, "-m", "nooa_opt", *command])
+    process.wait()
+    assert running[0]
+    while podman("ps", "--all", "--quiet"):  # the test's own timeout ends a wait that is in vain
+        time.sleep(0.2)
 
 
 def test_the_seed_agent_solves_a_container_task(folder, nooa_opt, serve):
