@@ -87,7 +87,7 @@ class Runner:
         def waited() -> float:
             return tab.waited + self._blocked - blocked
 
-        handlers = {"model": partial(self._broker.complete, tab=tab), "action": act}
+        handlers: dict[str, Handler] = {"model": partial(self._broker.complete, tab=tab), "action": act}
         result = await self._workers.run(job, handlers, waited)
         return result, max(0.0, time.monotonic() - started - waited()) + tab.replayed_seconds
 
