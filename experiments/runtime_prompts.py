@@ -158,15 +158,22 @@ async def main(model: str = "local") -> None:
             result = error
         rows.append((kind, need, not isinstance(result, GenerationError) and check(result) is True))
         print(*rows[-1], repr(result)[:200], flush=True)
+        write_report(model, rows, finished=False)
+    write_report(model, rows, finished=True)
+
+
+@hidden
+def write_report(model: str, rows: list[tuple[str, str, bool]], finished: bool) -> None:
     totals = [
         f"{kind} {sum(right for of, _, right in rows if of == kind)} of {sum(of == kind for of, *_ in rows)}"
         for kind in ("Predict", "CodeAct")
     ]
     lines = [
         "# Do the short prompts say enough?",
-        f"**Real model**: `{model}` at temperature 0, one try a task. Right: {', '.join(totals)}.",
-        "CodeAct has three turns, and uses fenced code on the embedded model. The prompts were worded with these tasks"
-        " in view, so this checks that nothing is missing from them. It is no benchmark.",
+        f"**Real model**: `{model}` at temperature 0, one try a task. Right: {', '.join(totals)}."
+        + ("" if finished else " **The run was stopped early**, and the remaining tasks were not tried."),
+        "CodeAct has three turns, and uses fenced code on the embedded model. The tasks are our own and easy: this"
+        " checks that nothing is missing from the prompts. It is no benchmark.",
         "| Strategy | What the prompt must convey | Result |\n|---|---|---|\n"
         + "\n".join(f"| {kind} | {need} | {'right' if right else 'wrong'} |" for kind, need, right in rows),
         f"Made by `python experiments/runtime_prompts.py {model}`.",

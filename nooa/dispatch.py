@@ -66,7 +66,7 @@ def model_driven(method: Method, plan: Plan) -> Function:
                 try:
                     return await plan.strategy.execute(this)
                 finally:
-                    this.close()
+                    this.view.close()
 
         return await _dispatch(wrapper, frame, runtime, run, args, kwargs)
 

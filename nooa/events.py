@@ -61,11 +61,12 @@ class Error(Message):
 
 @dataclass(eq=False)
 class LLMOutput(Event):
-    """A model's reply. `message` is the form in which its provider takes it back."""
+    """A model's reply. `message` is the form in which the provider of `model` takes it back."""
 
     content: str
     message: dict[str, Any] = field(default_factory=dict, repr=False)
     code: tuple[str, ...] = field(default=(), repr=False)
+    model: str = field(default="", repr=False)
 
     @property
     def text(self) -> str:

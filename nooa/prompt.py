@@ -50,11 +50,12 @@ async def _value_of(block: Context, agent: Any) -> Any:
         return without_addresses(f"{type(error).__name__}: {error}")
 
 
-def evict(texts: dict[str, str], candidates: Sequence[str], most_chars: int) -> int:
+def evict(texts: dict[str, str], most_chars: int) -> int:
     """Replace whole blocks with a note, largest first, until the rest fit. Gives how many went."""
-    dropped = 0
-    for key in sorted(candidates, key=lambda key: -len(texts[key])):
-        if sum(len(texts[each]) for each in candidates) > most_chars:
+    excess, dropped = sum(map(len, texts.values())) - most_chars, 0
+    for key in sorted(texts, key=lambda key: -len(texts[key])):
+        if excess > 0:
+            excess -= len(texts[key])
             texts[key] = f"(left out: its {len(texts[key])} characters do not fit)"
             dropped += 1
     return dropped
@@ -64,36 +65,40 @@ def joined(texts: Mapping[str, str]) -> str:
     return paragraphs(*(text if key in _UNTAGGED else f"<{key}>\n{text}\n</{key}>" for key, text in texts.items()))
 
 
-def transcript(events: Sequence[Event], task: Event | None, layout: Layout, with_tools: bool) -> list[ChatMessage]:
-    """Every tool call is answered at once, and no answer lacks its call, whatever was cut short or filtered out."""
+def transcript(events: Sequence[Event], task: Event | None, layout: Layout, tool_user: str | None) -> list[ChatMessage]:
+    """Every tool call is answered at once, and no answer lacks its call, whatever was cut short or filtered out.
+
+    `tool_user` is the model, if its request has tools. Providers refuse past tool calls in one that has none.
+    """
     messages = _turns(layout.demonstration)
     answered: set[Event] = set()
     attached: set[Media] = set()
     for index, event in enumerate(events):
-        if isinstance(event, LLMOutput):
-            if with_tools and event.message.get("tool_calls"):
-                later = itertools.islice(events, index + 1, None)
-                answers = list(itertools.takewhile(lambda each: not isinstance(each, LLMOutput), later))
-                messages += [
-                    event.message,
-                    *(_answer(call["id"], answers, answered) for call in event.message["tool_calls"]),
-                ]
-            else:
-                messages.append({"role": "assistant", "content": event.text or "(empty reply)"})
-            continue
-        text = "" if event in answered else event.text
-        if event is task:
-            messages += _turns(layout.examples)
-            text = text if layout.task is None else layout.task
-        parts = [media.content_part() for media in dict.fromkeys(event.media) if media not in attached]
-        attached.update(event.media)
-        if parts:
-            messages.append(
-                {"role": "user", "content": [{"type": "text", "text": text or "Shown by the cell:"}, *parts]}
-            )
-        elif text:
-            messages.append({"role": "user", "content": text})
+        if isinstance(event, LLMOutput) and event.message and tool_user:
+            later = (events[place] for place in range(index + 1, len(events)))
+            answers = list(itertools.takewhile(lambda each: not isinstance(each, LLMOutput), later))
+            messages.append(event.message if event.model == tool_user else _portable(event.message))
+            messages += [_answer(call["id"], answers, answered) for call in event.message["tool_calls"]]
+        elif isinstance(event, LLMOutput):
+            messages.append({"role": "assistant", "content": event.text or "(empty reply)"})
+        elif event is task:
+            messages += _turns(layout.examples) + _from_user(layout.task or event.text, event.media, attached)
+        else:
+            messages += _from_user("" if event in answered else event.text, event.media, attached)
     return messages
+
+
+def _from_user(text: str, media: Sequence[Media], attached: set[Media]) -> list[ChatMessage]:
+    parts = [each.content_part() for each in dict.fromkeys(media) if each not in attached]
+    attached.update(media)
+    content = [{"type": "text", "text": text or "Shown by the cell:"}, *parts] if parts else text
+    return [{"role": "user", "content": content}] if content else []
+
+
+def _portable(message: ChatMessage) -> ChatMessage:
+    """Without the reasoning and signatures that only the model which wrote it takes back."""
+    calls = [{key: call[key] for key in ("id", "type", "function")} for call in message["tool_calls"]]
+    return {"role": "assistant", "content": message["content"], "tool_calls": calls}
 
 
 def _answer(tool_call_id: str, candidates: Sequence[Event], answered: set[Event]) -> ChatMessage:

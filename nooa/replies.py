@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic
 
-from nooa.events import LLMOutput
+from nooa.events import LLMOutput, ToolCallEvent
 from nooa.text import without_thoughts
 from nooa.unifiedllm import LLMResponse, ToolCall
 
@@ -28,6 +28,7 @@ _CODE = re.compile(
 class RunCode:
     code: str
     tool_call: ToolCall | None = None
+    is_prelude: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def text_of(response: LLMResponse) -> str:
     return content.model_dump_json() if isinstance(content, pydantic.BaseModel) else without_thoughts(content)
 
 
-def arguments_of(call: ToolCall) -> dict[str, Any] | None:
+def _arguments_of(call: ToolCall) -> dict[str, Any] | None:
     try:
         arguments = json.loads(call.arguments, strict=False)
     except (ValueError, RecursionError):
@@ -83,33 +84,40 @@ def cells_in(text: str) -> list[str]:
 
 
 def _action(call: ToolCall, methods: frozenset[str]) -> Action:
-    match call.name, arguments_of(call):
+    arguments = _arguments_of(call)
+    match call.name, arguments:
         case _, None:
             return Mistake("The tool's arguments are not a valid JSON object.", call)
         case "execute_python", {"code": str(code)} if code.strip():
             return RunCode(code, call)
         case "execute_python", _:
             return Mistake("execute_python needs `code`, a string of Python.", call)
-        case "return_result", {"result": value, **others} if not others:
+        case "return_result", {"result": value} if len(arguments or ()) == 1:
             return GiveResult(value, call)
-        case "return_result", fields:
-            return GiveResult(fields or None, call)
-        case name, keywords if (method := name.removeprefix("self.")) in methods:
-            started = f"_result = self.{method}(**{keywords!r})"
+        case "return_result", _:
+            return GiveResult(arguments or None, call)
+        case name, _ if (method := name.removeprefix("self.")) in methods:
+            started = f"_result = self.{method}(**{arguments!r})"
             return RunCode(f"{started}\nawait _result if asyncio.iscoroutine(_result) else _result", call)
     return Mistake(f"There is no tool {call.name!r}. Call methods in Python, with execute_python.", call)
 
 
-def as_event(response: LLMResponse) -> LLMOutput:
+def tool_use(action: Action) -> ToolCallEvent:
+    """The record of the tool call behind an action. It is blank for an action that came as text."""
+    call = action.tool_call
+    return ToolCallEvent(call.name, _arguments_of(call), tool_call_id=call.id) if call else ToolCallEvent("", None)
+
+
+def as_event(response: LLMResponse, model: str) -> LLMOutput:
     """The reply as history. Arguments that are not JSON are emptied, since providers refuse to take them back."""
     text = text_of(response)
     if not response.tool_calls:
         return LLMOutput(text)
     given = {part.get("id"): part for part in response.assistant_message.get("tool_calls") or ()}
-    calls = [c if arguments_of(c) is not None else ToolCall(c.id, c.name, "{}") for c in response.tool_calls]
+    calls = [c if _arguments_of(c) is not None else ToolCall(c.id, c.name, "{}") for c in response.tool_calls]
     parts = [given.get(call.id, {}) | call.as_message_part() for call in calls]
     message = response.assistant_message | {"role": "assistant", "content": text or None, "tool_calls": parts}
-    return LLMOutput(text, message, tuple(map(_as_code, calls)))
+    return LLMOutput(text, message, tuple(map(_as_code, calls)), model)
 
 
 def _as_code(call: ToolCall) -> str:

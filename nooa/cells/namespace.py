@@ -8,9 +8,10 @@ from types import ModuleType
 from typing import Any
 
 from nooa.agentdoc import doc, interface, pformat, pprint, visible_globals
-from nooa.call import Call, authored_classes
+from nooa.call import Call
 from nooa.cells.compiler import SUPPORT
 from nooa.typecheck import classes_in
+from nooa.view import authored_classes
 
 
 def module_names(call: Call) -> dict[str, Any]:

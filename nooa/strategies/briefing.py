@@ -44,21 +44,13 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
     """State the task, and give what stands around it in each request. `names` are the agent's module globals."""
     instructions, variables = await call.instructions(), _variables(call, previews)
     result = call.method.result_type
-    ending = (
-        "Finish with return_result()."
-        if result.is_none
-        else f"Finish with return_result(value), where value is {result.name}."
-    )
+    ending = "Finish with return_result" + ("()." if result.is_none else f"(value), where value is {result.name}.")
     call.begin(paragraphs(instructions, variables, ending))
-    hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
     own = "" if call.agent is None else interface(call.agent, omit={call.method_name})
-    types = [
-        stub for stub in type_docs(*hints, call.return_type).split("\n\n") if f"\n\n{stub}\n\n" not in f"{own}\n\n"
-    ]
     blocks = {
         "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
         "self": own,
-        "execution_context": paragraphs(_in_scope(call, names), *types),
+        "execution_context": paragraphs(_in_scope(call, names), _types(call, already_shown=own)),
     }
     task = paragraphs(instructions, _examples(call), variables, ending)
     return Layout(blocks, demonstration=() if call.llm.calls_tools else _WORKED_EXAMPLE, task=task)
@@ -98,6 +90,12 @@ def _examples(call: Call) -> str:
         shown = call.shown(call.method.arguments_of(example))
         lines.append(f"{', '.join(f'{name}={text}' for name, text in shown.items())} -> {pformat(example.result)}")
     return "\n".join(["Examples:", *lines]) if lines else ""
+
+
+def _types(call: Call, already_shown: str) -> str:
+    hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
+    known = already_shown.split("\n\n")
+    return paragraphs(*(stub for stub in type_docs(*hints, call.return_type).split("\n\n") if stub not in known))
 
 
 def _in_scope(call: Call, names: dict[str, Any]) -> str:

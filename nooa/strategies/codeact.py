@@ -3,13 +3,13 @@
 from typing import Any
 
 from nooa.agentdoc.members import visible_members
-from nooa.call import NOTHING, Call
+from nooa.call import Call
 from nooa.cells import ErrorFormatter, Session
 from nooa.config import CodeActConfig
 from nooa.errors import GenerationError, ValidationError
-from nooa.events import Error, ToolCallEvent
+from nooa.events import Error
 from nooa.prompt import Layout
-from nooa.replies import Action, GiveResult, Mistake, RunCode, Say, actions_in, arguments_of
+from nooa.replies import Action, GiveResult, Mistake, RunCode, Say, actions_in, tool_use
 from nooa.strategies.base import Strategy
 from nooa.strategies.briefing import brief, tools_for
 from nooa.unifiedllm import ProviderError
@@ -30,68 +30,63 @@ class CodeActStrategy(Strategy):
 
 
 class _Loop:
-    """One call's progress, and what it has left to spend."""
+    """One call: ask the model, do what it says, and go on until a result is accepted."""
 
     def __init__(self, call: Call, config: CodeActConfig, session: Session) -> None:
         self.call, self.config, self.session = call, config, session
-        self.turns = self.mistakes = self.tool_calls = self.texts_in_a_row = 0
-
-    @property
-    def finished(self) -> bool:
-        return self.call.accepted is not NOTHING
+        self.allowance = _Allowance(config, call.method_name)
 
     async def run(self) -> Any:
         layout = await brief(self.call, self.session.module_names, previews=self.config.prefill is not None)
         if self.call.method.prelude:
-            await self.perform(RunCode(self.call.method.prelude), is_prelude=True)
-        while not self.finished:
-            self.start_turn()
+            await self.attempt(RunCode(self.call.method.prelude, is_prelude=True))
+        while not self.call.has_result:
+            self.allowance.spend_turn()
             for action in await self.ask(layout):
-                if not await self.perform(action) or self.finished:
+                if not await self.attempt(action) or self.call.has_result:
                     break
         return self.call.accepted
 
     async def ask(self, layout: Layout) -> list[Action]:
-        fenced = not self.call.llm.calls_tools
+        tools = tools_for(self.call.method.result_type) if self.call.llm.calls_tools else None
         try:
-            response = await self.call.ask(layout, tools=None if fenced else tools_for(self.call.method.result_type))
+            response = await self.call.ask(layout, tools=tools)
         except ProviderError as error:
-            if not error.retryable:
-                raise self.give_up(str(error)) from error
-            self.spend_retry(error)
+            self.allowance.spend_retry(error, hopeless=not error.retryable)
             return []
         methods = frozenset(visible_members(self.call.agent) if self.config.translate_tool_calls else ())
-        return actions_in(response, fenced, methods)
+        return actions_in(response, fenced=not tools, methods=methods)
 
-    async def perform(self, action: Action, is_prelude: bool = False) -> bool:
-        """Do one thing that the model asked for, and record how it went. False if it failed."""
-        self.count(action)
-        answering = action.tool_call.id if action.tool_call else None
+    async def attempt(self, action: Action) -> bool:
+        """False if the action failed. What is not accepted goes back to the model, with the reason."""
+        self.allowance.spend_action(action)
+        use = tool_use(action)
         if action.tool_call:
-            self.call.record(
-                used := ToolCallEvent(action.tool_call.name, arguments_of(action.tool_call), tool_call_id=answering)
-            )
+            self.call.record(use)
         try:
             match action:
-                case RunCode(code):
-                    output, returned = await self.session.run(code)
-                    output.tool_call_id, output.is_prelude = answering, is_prelude
-                    self.call.record(output)
-                    if output.explicit_return:
-                        self.call.accept(returned, self.session.variables())
-                    return not output.error
+                case RunCode():
+                    return await self.run_cell(action, use.tool_call_id)
                 case GiveResult(value):
-                    self.call.accept(value, self.session.variables())
-                    used.result = "Accepted."
+                    self.accept(value)
+                    use.result = "Accepted."
                 case Say(text):
                     self.hear(text)
                 case Mistake(problem):
                     raise ValidationError(problem)
         except ValidationError as error:
-            self.call.record(Error(str(error), tool_call_id=answering))
-            self.spend_retry(error)
+            self.call.record(Error(str(error), tool_call_id=use.tool_call_id))
+            self.allowance.spend_retry(error)
             return False
         return True
+
+    async def run_cell(self, cell: RunCode, tool_call_id: str | None) -> bool:
+        output, returned = await self.session.run(cell.code)
+        output.tool_call_id, output.is_prelude = tool_call_id, cell.is_prelude
+        self.call.record(output)
+        if output.explicit_return:
+            self.accept(returned)
+        return not output.error
 
     def hear(self, text: str) -> None:
         """A reply with no code is tried as the result."""
@@ -103,27 +98,40 @@ class _Loop:
             raise ValidationError(f"The reply was empty. {advice}")
         else:
             try:
-                self.call.accept(None if self.call.method.result_type.is_none else text, self.session.variables())
+                self.accept(None if self.call.method.result_type.is_none else text)
             except ValidationError as error:
                 raise ValidationError(f"Your text was tried as the result. {error}\n{advice}") from error
 
-    def start_turn(self) -> None:
+    def accept(self, value: Any) -> None:
+        self.call.accept(value, self.session.variables())
+
+
+class _Allowance:
+    """What a call may spend. It raises GenerationError when any of it runs out."""
+
+    def __init__(self, config: CodeActConfig, method_name: str) -> None:
+        self.config, self.method_name = config, method_name
+        self.turns = self.tool_calls = self.texts_in_a_row = self.retries = 0
+
+    def spend_turn(self) -> None:
         if self.turns == self.config.max_iterations:
             raise self.give_up(f"no result after {self.turns} turns (max_iterations)")
         if 0 < self.config.max_consecutive_text_only <= self.texts_in_a_row:
             raise self.give_up(f"{self.texts_in_a_row} replies in a row had no code (max_consecutive_text_only)")
         self.turns += 1
 
-    def count(self, action: Action) -> None:
+    def spend_action(self, action: Action) -> None:
+        if action.tool_call and self.tool_calls == self.config.max_tool_calls:
+            raise self.give_up(f"no result after {self.tool_calls} tool calls (max_tool_calls)")
+        self.tool_calls += bool(action.tool_call)
         self.texts_in_a_row = self.texts_in_a_row + 1 if isinstance(action, Say) else 0
-        self.tool_calls += action.tool_call is not None
-        if self.tool_calls > (self.config.max_tool_calls or self.tool_calls):
-            raise self.give_up(f"no result after {self.config.max_tool_calls} tool calls (max_tool_calls)")
 
-    def spend_retry(self, cause: Exception) -> None:
-        self.mistakes += 1
-        if self.mistakes >= self.config.max_retries:
-            raise self.give_up(f"{self.mistakes} attempts failed (max_retries). The last: {cause}") from cause
+    def spend_retry(self, cause: Exception, hopeless: bool = False) -> None:
+        self.retries += 1
+        if hopeless:
+            raise self.give_up(str(cause)) from cause
+        if self.retries >= self.config.max_retries:
+            raise self.give_up(f"{self.retries} attempts failed (max_retries). The last: {cause}") from cause
 
     def give_up(self, reason: str) -> GenerationError:
-        return GenerationError(f"{self.call.method_name}: {reason}")
+        return GenerationError(f"{self.method_name}: {reason}")

@@ -84,6 +84,16 @@ async def test_a_cancelled_call_leaves_a_history_that_the_next_call_can_use(mode
     assert_well_formed(llm.requests[-1])
 
 
+async def test_a_models_reasoning_goes_back_to_that_model_only(model):
+    thoughtful = model(cell("1") | {"reasoning_content": "private thought"}, result(1))
+    other = model(result(2))
+    other.model = "openai/other"
+    agent = worker(thoughtful)
+    assert [await agent.work(), await agent.work(llm=other)] == [1, 2]
+    assert ["private thought" in str(llm.requests[-1]) for llm in (thoughtful, other)] == [True, False]
+    assert_well_formed(other.requests[0])
+
+
 async def test_failed_and_refused_cells_spend_turns_but_no_retries(model):
     llm = model(lambda request: cell("1 / 0" if len(request["messages"]) % 4 else "eval('1')"))
     with pytest.raises(GenerationError, match="max_iterations"):
