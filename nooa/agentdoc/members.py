@@ -175,11 +175,10 @@ def _slots(cls: type) -> list[str]:
 @lru_cache(maxsize=1024)
 def _declared(cls: type) -> dict[str, Member]:
     members: dict[str, Member] = {}
-    base: Any
     for base in reversed(cls.__mro__):
         if base is not cls and base.__module__.partition(".")[0] in _FRAMEWORKS:
             continue
-        for name, new in _own_members(base).items():
+        for name, new in _own_members(base).items():  # type: ignore[arg-type]  # classes are hashable
             old = members.get(name, _PLAIN)
             members[name] = Member(
                 old.annotation if new.annotation is MISSING else new.annotation,
