@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import threading
+from queue import SimpleQueue
 from typing import Any
 
 from nooa.local import CONTEXT_TOKENS
@@ -45,9 +47,18 @@ def answer(model: Any, request: dict[str, Any]) -> dict[str, Any]:
     return {"message": choice["message"], "finish_reason": choice["finish_reason"], "usage": response["usage"]}
 
 
+def _listen(requests: SimpleQueue[str]) -> None:
+    """Ends the process as soon as its client has gone, even in the middle of a long reply."""
+    for line in sys.stdin:
+        requests.put(line)
+    os._exit(0)
+
+
 def main() -> None:
     # Without this, speed collapses whenever another process takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    requests: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
     from llama_cpp import Llama
 
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
@@ -55,7 +66,7 @@ def main() -> None:
     model = Llama(
         sys.argv[1], n_ctx=CONTEXT_TOKENS, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
     )
-    for line in sys.stdin:
+    while line := requests.get():
         try:
             reply = answer(model, json.loads(line))
         except (ValueError, LookupError, TypeError, AssertionError) as error:  # too long, or malformed
