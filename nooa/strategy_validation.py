@@ -48,6 +48,9 @@ class ResultType:
 
     def validate(self, given: Any, variables: Mapping[str, Any] | None = None) -> Any:
         """The first reading of `given` that fits. Text may name one of `variables`, or spell out a value."""
+        if inspect.iscoroutine(given):
+            given.close()
+            raise ValidationError(f"{given.__name__} is async, and has not run. Put `await` before the call.")
         complaints = []
         for reading in self._readings(given, variables or {}):
             try:

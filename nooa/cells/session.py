@@ -67,6 +67,7 @@ class Session:
         self._outputs = _Outputs()
         self._shown: list[Media] = []
         self._returned: Any = None
+        self._last_failure = ("", "")
         self.module_names = module_names(call)
         helpers = {"show": self._show, "variables": self._describe_variables, "Out": self._outputs}
         if "__stop__" in call.method.function.__globals__:  # defined in a cell, whose helpers are not this session's
@@ -107,6 +108,10 @@ class Session:
             if not isinstance(result, PythonOutput):
                 result = PythonOutput(code, error=str(result or "The cell was not run."), execution_count=self._count)
             span.update(output=result.text, status=result.execution_status)
+        failure = code, result.error.rpartition("\n")[2]
+        if result.error and failure == self._last_failure:
+            result.error += "\nThis same cell has just failed in the same way. Write different code."
+        self._last_failure = failure
         return result, self._returned
 
     def _gated(self) -> Callable[[ExecutePythonContext], Awaitable[ExecutePythonContext]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
 from nooa.call import Call
+from nooa.frames import running_frames
 from nooa.prompt import Layout
 from nooa.strategy_validation import ResultType
 from nooa.text import fenced, paragraphs
@@ -46,7 +47,8 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
     result = call.method.result_type
     ending = "Finish with return_result" + ("()." if result.is_none else f"(value), where value is {result.name}.")
     call.begin(paragraphs(instructions, variables, ending))
-    own = "" if call.agent is None else interface(call.agent, omit={call.method_name})
+    running = {frame.method_name for frame in running_frames() if frame.agent is call.agent}
+    own = "" if call.agent is None else interface(call.agent, omit=running)
     blocks = {
         "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
         "self": own,
@@ -93,7 +95,9 @@ def _examples(call: Call) -> str:
 
 
 def _types(call: Call, already_shown: str) -> str:
-    hints = [hint for name, hint in call.method.hints.items() if not call.method.specs[name].hidden]
+    """Of the arguments as declared and as they are, since `Any` says nothing of an object's methods."""
+    shown = {name: value for name, value in call.kwargs.items() if not call.method.specs[name].hidden}
+    hints = [kind for name, value in shown.items() for kind in (call.method.hints.get(name), type(value))]
     known = already_shown.split("\n\n")
     return paragraphs(*(stub for stub in type_docs(*hints, call.return_type).split("\n\n") if stub not in known))
 

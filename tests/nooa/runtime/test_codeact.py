@@ -174,6 +174,27 @@ async def test_a_huge_argument_is_previewed_or_only_named(model):
     assert "8675309" not in prompt_of(llm.requests[1])
 
 
+async def test_a_live_arguments_methods_are_shown_and_its_callers_are_not(model):
+    class Meter:
+        async def reading(self) -> int:
+            return 7
+
+    class A(Agent):
+        async def entry_point(self):
+            return await self.read(Meter())
+
+        async def read(self, subject: object) -> int: ...
+
+    wrong = cell("subject.read()")
+    llm = model(wrong, wrong, cell("return subject.reading()"), cell("return await subject.reading()"))
+    assert await A(llm=llm).entry_point() == 7
+    system = llm.requests[0]["messages"][0]["content"]
+    assert "async def reading(self) -> int" in system
+    assert "entry_point" not in system
+    assert ["Write different code" in last_output(request) for request in llm.requests[1:3]] == [False, True]
+    assert "Put `await` before the call" in last_output(llm.requests[3])
+
+
 async def test_a_model_without_tools_gets_one_worked_example_and_writes_fenced_code(model):
     llm = model("Look:\n```python\nprint(len(numbers))\n```", "```python\nreturn sum(numbers)\n```", tool_calling=False)
     assert await worker(llm).work([3, 4]) == 7
