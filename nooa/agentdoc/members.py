@@ -160,9 +160,10 @@ def scope_of(cls: type) -> dict[str, Any]:
 def instance_state(instance: object) -> Mapping[str, Any]:
     """The attributes that an instance stores, in its dictionary or its slots."""
     state = getattr(instance, "__dict__", {})
-    if not hasattr(type(instance), "__slots__"):
+    cls: type = type(instance)
+    if not hasattr(cls, "__slots__"):
         return state
-    slots = {name: getattr(instance, name) for name in _slots(type(instance)) if hasattr(instance, name)}
+    slots = {name: getattr(instance, name) for name in _slots(cls) if hasattr(instance, name)}
     return {**slots, **state, **(getattr(instance, "__pydantic_extra__", None) or {})}
 
 
@@ -178,7 +179,7 @@ def _declared(cls: type) -> dict[str, Member]:
     for base in reversed(cls.__mro__):
         if base is not cls and base.__module__.partition(".")[0] in _FRAMEWORKS:
             continue
-        for name, new in _own_members(base).items():  # type: ignore[arg-type]  # classes are hashable
+        for name, new in _own_members(base).items():
             old = members.get(name, _PLAIN)
             members[name] = Member(
                 old.annotation if new.annotation is MISSING else new.annotation,
