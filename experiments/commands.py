@@ -30,7 +30,7 @@ from tests.support.model_server import ModelServer, value  # noqa: E402
 from tests.support.sample_run import comparison, record  # noqa: E402
 
 REPEATS = 3
-LONG_SECONDS = 2  # a command that takes longer is run once
+LONG_SECONDS = 1  # a command that takes longer is run once
 HELD_OUT = 100
 
 

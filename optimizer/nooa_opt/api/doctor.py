@@ -12,13 +12,14 @@ from typing import Any
 
 from nooa import local
 from nooa.local import weights
+from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa_opt.api.blocking import wait_for
 from nooa_opt.config import checked, project_options
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.report import words
 from nooa_opt.rollout.bench import read_agent
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
-from nooa_opt.rollout.models import MODEL_FOR_KEY, Models, choose_models
+from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.sandbox.selftest import check_sandbox
 from nooa_opt.rollout.workers import Workers
 from nooa_opt.settings import Settings

@@ -92,7 +92,6 @@ def diff(
 ) -> None:
     """Show what a candidate changes, why, and to what effect."""
     from nooa_opt import api
-    from nooa_opt.report import diff_view
 
     _at_most_one(patch=patch, json=as_json)
     result = api.load(run)
@@ -102,7 +101,9 @@ def diff(
     elif as_json:
         show_json(result.diff(after, against=before))
     else:
-        show(diff_view.difference_view(result.diff(after, against=before)))
+        from nooa_opt.report.diff_view import difference_view
+
+        show(difference_view(result.diff(after, against=before)))
 
 
 def report(
