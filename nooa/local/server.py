@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from nooa.local import CONTEXT_TOKENS
+from nooa.local.prefixes import Prefixes
 
 DEFAULT_MAX_TOKENS = 512
 _SAMPLING = ("temperature", "top_p", "max_tokens", "stop", "seed")
@@ -31,7 +32,7 @@ def as_text(message: dict[str, Any]) -> dict[str, str]:
     return {"role": "user" if message["role"] == "tool" else message["role"], "content": text}
 
 
-def answer(model: Any, request: dict[str, Any]) -> dict[str, Any]:
+def answer(model: Any, prefixes: Prefixes, request: dict[str, Any]) -> dict[str, Any]:
     messages = [as_text(message) for message in request["messages"]]
     options: dict[str, Any] = {"temperature": 0.0, "max_tokens": DEFAULT_MAX_TOKENS}
     options |= {key: request[key] for key in _SAMPLING if request.get(key) is not None}
@@ -42,6 +43,7 @@ def answer(model: Any, request: dict[str, Any]) -> dict[str, Any]:
         system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
         shown = f"{system}\nReply with JSON that fits this schema: {json.dumps(schema)}"
         messages.insert(0, {"role": "system", "content": shown.strip()})
+    prefixes.prepare(messages)
     response = model.create_chat_completion(messages, **options)
     choice = response["choices"][0]
     return {"message": choice["message"], "finish_reason": choice["finish_reason"], "usage": response["usage"]}
@@ -66,9 +68,10 @@ def main() -> None:
     model = Llama(
         sys.argv[1], n_ctx=CONTEXT_TOKENS, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
     )
+    prefixes = Prefixes(model)
     while line := requests.get():
         try:
-            reply = answer(model, json.loads(line))
+            reply = answer(model, prefixes, json.loads(line))
         except (ValueError, LookupError, TypeError, AssertionError) as error:  # too long, or malformed
             reply = {"error": str(error)}
         print(json.dumps(reply), flush=True)

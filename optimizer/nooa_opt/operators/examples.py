@@ -19,7 +19,7 @@ POOL = 1000  # tasks to choose from
 LONGEST_EXAMPLE = 1500  # characters
 MOST_CHARACTERS = 12_000  # for all examples together, which leaves room in a small model's window
 OPEN_ENDED = 4  # examples added at a time when answers do not come in kinds
-FEWEST_ADDED = 6
+FEWEST_ADDED = 12
 
 
 class Examples:

@@ -58,7 +58,7 @@ class Search:
         self.racer = Racer(population, trials, random)
         self.scoreboard = Scoreboard(bench, run, broker, population, progress)
         self.ending = Ending(bench, planner.panel, population, trials, self.scoreboard, run.journal, progress)
-        self._crowning = asyncio.Lock()
+        self._crowning, self._news = asyncio.Lock(), asyncio.Event()
         self._total = math.inf  # the rollouts that the limits allow
         self._losses = self._rejections = 0  # in a row
         self._effort = 0.0  # of the latest proposal
@@ -99,21 +99,31 @@ class Search:
     async def _lane(self) -> None:
         """Several lanes run at once, so that one's reflection overlaps another's race."""
         try:
-            while not self._stopping and await self.improve(await self._plan()):
-                pass
+            while not self._stopping:
+                if await self.improve(await self._plan()):
+                    self._news.set()
+                elif self.proposer.busy:  # another lane's result may give this one something to try
+                    self._news.clear()
+                    await self._news.wait()
+                else:
+                    return
         except BaseException:
             self._stopping = True
             raise
+        finally:
+            self._news.set()
 
     async def improve(self, plan: Plan) -> bool:
         """Try one rewrite, and one repair if it breaks. False if no operator applies."""
         operator = self.proposer.choose(plan)
         if operator is None:
             return False
-        with self.planner.trying(plan), self.proposer.trying(operator):
+        with self.planner.trying(plan), self.proposer.trying(operator, plan):
             rival = self.population.champion
             child, self._effort = await self.proposer.propose(operator, plan)
-            won = isinstance(child, Candidate) and (await self.contest(child, rival, plan.aim, self._effort)).accepted
+            self._news.set()
+            aim = plan.aim if plan.was_shown_to(child) else ()
+            won = isinstance(child, Candidate) and (await self.contest(child, rival, aim, self._effort)).accepted
         self._losses = 0 if won else self._losses + 1
         self._rejections = self._rejections + 1 if isinstance(child, Rejection) else 0
         if not won and not plan.broken and self._is_broken(child):

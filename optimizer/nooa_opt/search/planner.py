@@ -31,6 +31,10 @@ class Plan:
     mate: Candidate | None = None
     broken: Candidate | Rejection | None = None
 
+    def was_shown_to(self, child: Candidate | Rejection) -> bool:
+        """Whether its operator went after these failures. Others change the agent more broadly."""
+        return bool(self.failures) and all(failure.task in child.shown for failure in self.failures)
+
 
 def _every_third(tasks: Sequence[Task]) -> list[str]:
     """Counted within each kind of task, as the kinds may take turns with a period of three."""

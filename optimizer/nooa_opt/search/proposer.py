@@ -38,7 +38,8 @@ class Proposer:
         self._tasks = {task.id: task for task in bench.search_tasks if task.id in planner.showable}
         self._number = len(population.candidates) + len(population.rejections)
         self._random = Random(f"{bench.settings.seed}/{self._number}")
-        self._busy: list[str] = []  # the operators whose proposals are being tried
+        self.busy: list[tuple[str, str]] = []  # the operator and parent of each proposal that is being tried
+        self._aiming: set[str] = set()  # operators that work from the failures they are given
         for candidate in population.candidates.values():
             gates.remember(candidate.source)
 
@@ -46,13 +47,16 @@ class Proposer:
         """An operator that applies. A broken rewrite can only be repaired."""
         situation = self._situation(plan, Tab("reflector", ""))
         able = {x.name: x for x in self._operators if (x.name == REPAIR) == bool(plan.broken) and x.applies(situation)}
-        return able[pick_operator(list(able), self._population, self._busy, self._random)] if able else None
+        # Any other operator would only repeat what it is already doing in another lane.
+        names = [x for x in able if plan.broken or x in self._aiming or (x, plan.parent.id) not in self.busy]
+        busy = [name for name, _ in self.busy]
+        return able[pick_operator(names, self._population, busy, self._random)] if names else None
 
     @contextmanager
-    def trying(self, operator: Operator) -> Iterator[None]:
-        self._busy.append(operator.name)
+    def trying(self, operator: Operator, plan: Plan) -> Iterator[None]:
+        self.busy.append((operator.name, plan.parent.id))
         yield
-        self._busy.remove(operator.name)
+        self.busy.remove((operator.name, plan.parent.id))
 
     async def propose(self, operator: Operator, plan: Plan) -> tuple[Candidate | Rejection, float]:
         """The operator's child or its rejection, and what proposing took, in the run's cost unit."""
@@ -66,7 +70,10 @@ class Proposer:
         effort = tab.tokens if self._bench.models.free else tab.cost_usd
         if plan.broken:
             proposal = replace(proposal, shown=proposal.shown | plan.broken.shown)
-        return self.admit(operator.name, proposal, effort), effort
+        child = self.admit(operator.name, proposal, effort)
+        if plan.was_shown_to(child):
+            self._aiming.add(operator.name)
+        return child, effort
 
     def admit(self, operator: str, proposal: Proposal | Rejection, effort: float = 0.0) -> Candidate | Rejection:
         population = self._population

@@ -35,7 +35,7 @@ def held(source):
 
 def situation(source=AGENT, parent="c0", story=None, method="route", **settings):
     story = story or Story(source, **settings)
-    story.tasks = {f"t{n}": Task(f"t{n}", {"message": f"note {n}"}, ("billing", "shipping")[n % 2]) for n in range(40)}
+    story.tasks = {f"t{n}": Task(f"t{n}", {"message": f"note {n}"}, ("billing", "shipping")[n % 2]) for n in range(60)}
     return replace(story.situation(parent), entry=Signature("Router", method, returns={"type": "string"}))
 
 
