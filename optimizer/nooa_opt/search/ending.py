@@ -7,7 +7,7 @@ from dataclasses import replace
 from nooa_opt import stats
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
-from nooa_opt.records import SEED, Comparison, Outcome, Rollout
+from nooa_opt.records import SEED, Comparison, Outcome, Rollout, Standing
 from nooa_opt.rollout.bench import Bench
 from nooa_opt.search.front import non_dominated
 from nooa_opt.search.playoff import play_off
@@ -15,7 +15,7 @@ from nooa_opt.search.population import Population
 from nooa_opt.search.race import CHEAPER
 from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Price, Trials
-from nooa_opt.search.verdict import compare, summarize
+from nooa_opt.search.verdict import NO_WORSE_MARGIN, compare, summarize
 from nooa_opt.store.journal import Journal
 
 TEST_SHARE = 0.35  # of all that the limits allow, at most
@@ -113,20 +113,32 @@ class Ending:
         async def scores(name: str, tasks: Sequence[str]) -> list[float]:
             return [rollout.score for rollout in await self._trials.measure(self._population.candidates[name], tasks)]
 
+        contenders = finalists
         with contextlib.suppress(LimitReached):
             for name in finalists:
                 await scores(name, panel[: self._common])
             # Whatever is left, up to as much again, settles a close contest.
             rollouts = 2 * self._common * len(finalists)
-            finalists = list(dict.fromkeys([*await play_off(finalists, panel, scores, rollouts), *finalists]))
+            contenders = await play_off(finalists, panel, scores, rollouts)
+        finalists = list(dict.fromkeys([*contenders, *finalists]))
         figures = self._side_by_side(finalists, panel, test=False)
         if not figures[0]:
             return self._scoreboard.outcome(self._scoreboard.estimated(), self._population.champion_id)
         standings = [stats.standing(name, rollouts) for name, rollouts in zip(finalists, figures, strict=True)]
-        top = [x for x in standings if x.score == max(other.score for other in standings)]
-        cheapest = min(top, key=self._scoreboard.cost)
-        saves = self._scoreboard.cost(cheapest) < CHEAPER * self._scoreboard.cost(top[0])
-        return self._scoreboard.outcome(standings, (cheapest if saves else top[0]).id)
+        return self._scoreboard.outcome(standings, self._best(standings, contenders))
+
+    def _best(self, standings: Sequence[Standing], contenders: Sequence[str]) -> str:
+        """The top score, unless a much cheaper rewrite trails it by no more than luck explains."""
+        cost, line = self._scoreboard.cost, self._population.line(self._population.champion_id)
+        top = max(standings, key=lambda standing: standing.score)
+
+        def as_good(other: Standing) -> bool:
+            # The champion's ancestors have lost a race to it, and the champion has won one.
+            allowed = 1.0 if other.id == line[-1] else 0.0 if other.id in line else NO_WORSE_MARGIN / 2
+            return other.score == top.score or (other.id in contenders and top.score - other.score <= allowed)
+
+        savers = [x for x in non_dominated(standings, cost) if cost(x) < CHEAPER * cost(top) and as_good(x)]
+        return (savers[0] if savers else top).id
 
     async def _test(self, contenders: list[str]) -> list[Comparison]:
         names = [SEED, *contenders]

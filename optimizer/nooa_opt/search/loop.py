@@ -194,6 +194,7 @@ class Search:
         except LimitReached as limit:
             if not self.population.own(SEED):
                 raise BadInput(f"The limits do not allow one rollout of the seed: {limit}.") from limit
+        self.trials.learn_judging_cost()
         self._total = self.population.rollout_count + self.trials.allowance().times
         self.ending.size_for(self._total)
         self.scoreboard.publish()

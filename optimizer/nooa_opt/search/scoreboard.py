@@ -48,7 +48,7 @@ class Scoreboard:
     def outcome(self, standings: Sequence[Standing], best: str) -> Outcome:
         by_name = {standing.id: standing for standing in standings}
         front = non_dominated(sorted(standings, key=lambda standing: standing.id != best), self.cost)
-        picks = {"best": best, "cheapest": next(x.id for x in front if x.score >= by_name[SEED].score)}
+        picks = {"best": best, "cheapest": next(x.id for x in front if x.score >= by_name[SEED].score or x.id == best)}
         limit = self._bench.settings.max_cost
         if limit is not None and (affordable := [x.id for x in front if self.cost(x) <= limit]):
             picks["under_max_cost"] = affordable[-1]

@@ -55,6 +55,7 @@ class Trials:
         self._started = population.rollout_count
         self._began = time.monotonic() - (journal.fact("seconds", float) or 0.0)
         self._kept = Price()
+        self._judging = 0.0  # dollars for each rollout, which are no part of a candidate's cost
 
     @property
     def seconds(self) -> float:
@@ -70,7 +71,11 @@ class Trials:
         recent = list(self._population.own(name).values())[-32:]
         scale = count / max(1, len(recent))
         seconds = sum(rollout.seconds for rollout in recent) / self._bench.concurrency
-        return Price(count, scale * sum(rollout.cost_usd for rollout in recent), scale * seconds)
+        return Price(count, scale * sum(x.cost_usd for x in recent) + count * self._judging, scale * seconds)
+
+    def learn_judging_cost(self) -> None:
+        judged = sum(usd for purpose, _, _, usd, _ in self._journal.spending() if purpose == "judge")
+        self._judging = judged / max(1, self._population.rollout_count)
 
     def keep_back(self, prices: Sequence[Price]) -> None:
         """Leave this much of every limit for later."""

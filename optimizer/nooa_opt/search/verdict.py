@@ -30,10 +30,15 @@ def compare(seed: Sequence[Rollout], pick: Sequence[Rollout], by_tokens: bool) -
 
 def summarize(outcome: Outcome) -> str:
     """The verdict in a sentence."""
+    savers = [test.pick.id for test in outcome.tests if test.verdict == "cheaper" and test.pick.id != outcome.best.id]
+    return _about_best(outcome) + "".join(f" {name} is cheaper than the seed and about as good." for name in savers)
+
+
+def _about_best(outcome: Outcome) -> str:
     best = outcome.best.id
     test = next((test for test in outcome.tests if test.pick.id == best), None)
     if best == SEED:
-        return f"No rewrite beat the seed, so keep it. The search ended because {outcome.ended}."
+        return f"No rewrite beat the seed. The search ended because {outcome.ended}."
     if test is None:
         cause = "no tasks were held out" if outcome.verdict == "unconfirmed" else "the limits left no room for the test"
         figures = f"{outcome.best.score:.0%} against the seed's {outcome.seed.score:.0%}"

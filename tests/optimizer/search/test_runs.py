@@ -152,3 +152,18 @@ def test_a_run_from_an_earlier_front_tests_on_nothing_that_was_searched(serve):
     tested = {rollout.task for rollout in second.rollouts() if rollout.test}
     assert tested
     assert not tested & {rollout.task for rollout in first.rollouts() if not rollout.test}
+
+
+def test_the_reserve_for_the_test_covers_a_judge_that_costs_more_than_the_agent(serve):
+    async_scorer = """
+async def judged(task, answer, services):
+    await services.complete([{"role": "user", "content": f"Judge {answer}." + " Take care." * 1500}])
+    return float(answer == task.expected)
+"""
+    Path("judging.py").write_text(async_scorer)
+    write_parcels(kinds=9)
+    server = serve(lambda request: "Fine." if "Take care." in prompt_of(request) else sorter(request))
+    result = evolve(server, "--scorer", "judging:judged", "--budget", 0.7, "--concurrency", 3).json
+    assert result["ended"] != "no operator has anything left to try"
+    assert result["tests"][0]["pick"]["tasks"] >= 12
+    assert server.billed() <= 0.7
