@@ -172,7 +172,8 @@ def write_report(model: str, rows: list[tuple[str, str, bool]], finished: bool) 
         "# Do the short prompts say enough?",
         f"**Real model**: `{model}` at temperature 0, one try a task. Right: {', '.join(totals)}."
         + ("" if finished else " **The run was stopped early**, and the remaining tasks were not tried."),
-        "CodeAct has three turns, and uses fenced code on the embedded model. The tasks are our own and easy: this"
+        "CodeAct has three turns, and uses fenced code on the embedded model. The tasks are our own and easy, and the"
+        " fenced prompt was revised after a first run on them: this"
         " checks that nothing is missing from the prompts. It is no benchmark.",
         "| Strategy | What the prompt must convey | Result |\n|---|---|---|\n"
         + "\n".join(f"| {kind} | {need} | {'right' if right else 'wrong'} |" for kind, need, right in rows),

@@ -27,7 +27,8 @@ async def label(text: str) -> bool:
 
 FENCED_GUIDE = """\
 Do the task by writing Python. Reply with one ```python block. It runs in a live session, and you see what it prints. \
-The arguments are already variables: use them, and never retype their values. Await async methods. \
+The arguments are already variables: use them, and never retype their values. `self` and its methods exist already: \
+call them, as in `self.method(x)` or `await self.async_method(x)`, and never define them. \
 Finish by calling return_result(value)."""
 
 _WORKED_EXAMPLE = (
@@ -55,7 +56,10 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
         "execution_context": paragraphs(_in_scope(call, names), _types(call, already_shown=own)),
     }
     task = paragraphs(instructions, _examples(call), variables, ending)
-    return Layout(blocks, demonstration=() if call.llm.calls_tools else _WORKED_EXAMPLE, task=task)
+    if call.llm.calls_tools:
+        return Layout(blocks, task=task)
+    # A small model answers whatever comes last, so that must not be the agent's state.
+    return Layout(blocks, demonstration=_WORKED_EXAMPLE, task=task, context_last=False)
 
 
 @lru_cache(maxsize=512)
