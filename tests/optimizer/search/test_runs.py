@@ -163,7 +163,7 @@ async def judged(task, answer, services):
     Path("judging.py").write_text(async_scorer)
     write_parcels(kinds=9)
     server = serve(lambda request: "Fine." if "Take care." in prompt_of(request) else sorter(request))
-    result = evolve(server, "--scorer", "judging:judged", "--budget", 0.7, "--concurrency", 3).json
-    assert result["ended"] != "no operator has anything left to try"
+    result = evolve(server, "--scorer", "judging:judged", "--budget", 0.4, "--concurrency", 3).json
+    assert "budget" in result["ended"]
     assert result["tests"][0]["pick"]["tasks"] >= 12
-    assert server.billed() <= 0.7
+    assert server.billed() <= 0.4
