@@ -29,7 +29,7 @@ from tests.support import browser  # noqa: E402
 from tests.support.model_server import ModelServer, value  # noqa: E402
 from tests.support.sample_run import comparison, record  # noqa: E402
 
-REPEATS = 3
+REPEATS = 2
 LONG_SECONDS = 1  # a command that takes longer is run once
 HELD_OUT = 100
 
