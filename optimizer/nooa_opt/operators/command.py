@@ -7,8 +7,8 @@ import re
 import shlex
 import shutil
 import signal
-import tempfile
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from nooa.redact import redact
 from nooa_opt.errors import BadInput, RunStopped
@@ -18,11 +18,14 @@ from nooa_opt.operators.kinds import choose_kind
 from nooa_opt.operators.reflector import render
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import Proposal, Rejection
+from nooa_opt.rewrite.blocks import with_line_ends_of
 
 TASK, REASON, TRACES = "TASK.md", "REASON.md", "traces"
 SECONDS = 1800.0
 TRACE_ROOM = 400_000  # it reads what it needs, so the traces are hardly cut
 _NOT_RUNNABLE = (126, 127)  # the shell's statuses
+# Its input is a pipe that only this process holds open, so the command's group ends with the run, even after `kill -9`.
+_TETHERED = f'exec 3<&0; (read _ <&3; kill -9 0) & exec sh -c "$1" <{TASK} 3<&-'
 _WORD = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|[^\s;&|<>()'"]+""")
 
 
@@ -50,7 +53,7 @@ class Command:
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
         parent, shown = situation.parent, frozenset(rollout.task for rollout in situation.failures)
-        with tempfile.TemporaryDirectory(prefix="nooa-opt-edit-", ignore_cleanup_errors=True) as name:
+        with TemporaryDirectory(prefix="nooa-opt-edit-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             self._lay_out(folder, situation)
             try:
@@ -63,7 +66,7 @@ class Command:
             return Rejection(
                 self.name, parent.id, f"--reflector-command left {self.agent.name} as it was.", shown=shown
             )
-        source = re.sub(r"\r?\n", "\r\n" if "\r\n" in parent.source else "\n", source)
+        source = with_line_ends_of(parent.source, source)
         return Proposal(source, cut(reason.strip(), 1000) or "The command gave no reason.", (parent.id,), shown)
 
     def _lay_out(self, folder: Path, situation: Situation) -> None:
@@ -78,9 +81,11 @@ class Command:
 
     async def _run(self, folder: Path) -> str:
         """What the command printed. Its output goes to files, as a child left running would hold a pipe open."""
-        with (folder / TASK).open("rb") as task, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
-            process = await asyncio.create_subprocess_shell(
-                self.line, cwd=folder, stdin=task, stdout=out, stderr=errors, start_new_session=True
+        far, near = os.pipe()
+        with os.fdopen(far) as tether, os.fdopen(near, "w"), TemporaryFile() as out, TemporaryFile() as errors:
+            shell = ("/bin/sh", "-c", _TETHERED, "sh", self.line)
+            process = await asyncio.create_subprocess_exec(
+                *shell, cwd=folder, stdin=tether, stdout=out, stderr=errors, start_new_session=True
             )
             try:
                 status = await asyncio.wait_for(process.wait(), self.seconds)

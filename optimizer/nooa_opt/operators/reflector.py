@@ -57,7 +57,8 @@ async def consult(situation: Situation, operator: str, start: Proposal, evidence
     window = int(situation.models.reflector_window * READING_SHARE * CHARACTERS_PER_TOKEN)
     room = max(LEAST_ROOM, min(MOST_ROOM, window - len(guide) - len(start.source)))
     while True:
-        request = render(operator, situation, source=start.source, **evidence(room))
+        fields = evidence(room)
+        request = render(operator, situation, source=start.source, **fields)
         try:
             reply = await situation.ask([{"role": "system", "content": guide}, {"role": "user", "content": request}])
             break
@@ -69,7 +70,7 @@ async def consult(situation: Situation, operator: str, start: Proposal, evidence
     if reply["finish_reason"] == "length":
         return rejected(CUT_OFF, draft)
     try:
-        source, reason = apply_reply(start.source, draft)
+        source, reason = apply_reply(start.source, draft, "\n".join(fields.get("traces", ())))
     except EditError as error:
         return rejected(str(error), draft)
     return replace(start, source=_with_old_examples(start.source, source), reason=reason or start.reason)

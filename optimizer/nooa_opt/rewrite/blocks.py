@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import libcst as cst
@@ -12,6 +13,7 @@ import libcst as cst
 from nooa_opt.rewrite import outline as read
 
 _PLAIN = cst.Module([])
+_LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,22 @@ class File:
 
     def adopt(self, source: str) -> "File":
         """Another file, parsed so that its statements can move into this one."""
-        return File(re.sub(r"\r\n|\r|\n", self.module.default_newline, source))
+        return File(_LINE_END.sub(self.module.default_newline, source))
 
     def write(self, block: Block, **fields: Any) -> str:
-        return self.code_of(self.module.with_changes(body=[part.node for part in block.values()], **fields))
+        module = self.module.with_changes(body=[part.node for part in block.values()], **fields)
+        return with_line_ends_of(self.source, (read.BOM if self.source.startswith(read.BOM) else "") + module.code)
 
-    def code_of(self, module: cst.Module) -> str:
-        return (read.BOM if self.source.startswith(read.BOM) else "") + module.code
+
+def with_line_ends_of(old: str, new: str) -> str:
+    """`new`, where a line that stays keeps its end, and any other ends as the line whose place it takes."""
+    (was, ends), (now, _) = ((pieces[::2], pieces[1::2]) for pieces in map(_LINE_END.split, (old, new)))
+    if len(set(ends)) < 2:
+        return (ends or ["\n"])[0].join(now)
+    chosen = []
+    for _, start, stop, low, high in SequenceMatcher(None, was, now).get_opcodes():
+        chosen += [ends[max(0, min(start + step, stop - 1, len(ends) - 1))] for step in range(high - low)]
+    return "".join(line + end for line, end in zip(now[:-1], chosen, strict=False)) + now[-1]
 
 
 def _block(nodes: Sequence[Any], trees: Sequence[ast.stmt]) -> Block:

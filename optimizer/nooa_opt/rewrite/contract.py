@@ -56,15 +56,20 @@ def _fits(source: str, given: ast.expr | None, other: str, wanted: ast.expr | No
         return True
     if given is None:
         return False
+    has, takes = _alternatives(given), _alternatives(wanted)
+    if len(has) > 1 or len(takes) > 1:
+        return all(any(_fits(source, one, other, another, depth + 1) for another in takes) for one in has)
     if (values := _literals(given)) is not None:
         allowed = _literals(wanted)
         return values <= allowed if allowed else all(type(value).__name__ == read.called(wanted) for value in values)
     if isinstance(given, ast.Name) and isinstance(wanted, ast.Name):
-        has, needs = _fields(source, given.id), _fields(other, wanted.id)
-        kept = all(name in has and _fits(source, has[name], other, needs[name], depth + 1) for name in needs)
-        return given.id == wanted.id and kept
+        held, needs = _fields(source, given.id), _fields(other, wanted.id)
+        kept = all(name in held and _fits(source, held[name], other, needs[name], depth + 1) for name in needs)
+        return given.id.lower() == wanted.id.lower() and kept  # `List` is `list`
+    if isinstance(given, ast.Subscript) and isinstance(wanted, ast.Name):  # `dict[str, int]` is a `dict`
+        return _fits(source, given.value, other, wanted, depth + 1)
     parts = [[x for x in ast.iter_child_nodes(node) if isinstance(x, ast.expr)] for node in (given, wanted)]
-    if type(given) is not type(wanted) or not isinstance(given, ast.Subscript | ast.Tuple | ast.BinOp):
+    if type(given) is not type(wanted) or not isinstance(given, ast.Subscript | ast.Tuple):
         return read.dump(given) == read.dump(wanted)
     pairs = zip(*parts, strict=False)
     return len(parts[0]) == len(parts[1]) and all(_fits(source, a, other, b, depth + 1) for a, b in pairs)
@@ -82,6 +87,18 @@ def _resolved(source: str, node: ast.expr | None) -> ast.expr | None:
             case ast.Name() if alias and (value := getattr(alias.node, "value", None)):
                 node = value
     return node
+
+
+def _alternatives(node: ast.expr) -> list[ast.expr]:
+    """The members of a union, however it is spelt."""
+    match node:
+        case ast.BinOp():
+            return _alternatives(node.left) + _alternatives(node.right)
+        case ast.Subscript() if read.called(node.value) == "Optional":
+            return [*_alternatives(node.slice), ast.Constant(None)]
+        case ast.Subscript(slice=ast.Tuple(elts=members)) if read.called(node.value) == "Union":
+            return members
+    return [node]
 
 
 def _literals(node: ast.expr) -> set[object] | None:

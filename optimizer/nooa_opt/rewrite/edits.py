@@ -9,19 +9,23 @@ from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.blocks import Block, File, Part, code_for
 from nooa_opt.rewrite.fitting import fitted, gist, in_working_order, placed
 from nooa_opt.rewrite.imports import with_import, with_tidy_imports
-from nooa_opt.rewrite.placeholders import EditError, abridged, completed, is_filler
+from nooa_opt.rewrite.placeholders import EditError, abridged, completed, is_filler, refuse_stubs
 from nooa_opt.rewrite.replies import parsable, read_reply
 from nooa_opt.rewrite.snippets import addressed, read_snippet
 
 __all__ = ["EditError", "apply_reply"]
 
 
-def apply_reply(source: str, reply: str) -> tuple[str, str]:
-    """The file after the edit in a reflector's reply, and the reason that the reply gives."""
+def apply_reply(source: str, reply: str, traces: str = "") -> tuple[str, str]:
+    """The file after the edit in a reflector's reply, and the reason that the reply gives.
+
+    A block that only quotes the `traces`, such as a cell that went wrong, is part of the diagnosis.
+    """
     reading = read_reply(reply)
     editor = _Editor(source)
+    own = [block for block in reading.blocks if not all(line.strip(" \t.") in traces for line in block.splitlines())]
     try:
-        for block in reading.blocks:
+        for block in own or reading.blocks:
             if code := parsable(block, source):
                 editor.apply(code)
     except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, RecursionError) as error:
@@ -38,6 +42,8 @@ class _Editor:
 
     def __init__(self, source: str) -> None:
         self.file, self.original = File(source), read.outline(source)
+        functions = (symbol.node for symbol in self.original.values() if isinstance(symbol.node, read.Function))
+        self.real_functions = [node for node in functions if not read.is_model_driven(node)]
         self.faults: dict[str, str] = {}  # by symbol, as a later block may yet give that symbol properly
 
     def apply(self, code: str) -> None:
@@ -69,6 +75,8 @@ class _Editor:
             return old
         try:
             _refuse_buried_methods(new.tree, name)
+            if old is None:
+                refuse_stubs(name, new, self.real_functions)
             new = completed(name, old, new)
         except EditError as error:
             self.faults[name] = str(error)
@@ -81,7 +89,11 @@ class _Editor:
             return old
         before, given = old.block(), new.block()
         block = self.merged(before, list(given.values()), f"{name}.")
-        if read.is_record(old.tree) and _lists_every_field(new):
+        self.faults.pop(name, None)
+        if read.is_record(old.tree) and _lists_every_field(old, new):
+            fields = before.keys() - {read.DOCSTRING}
+            if len(fields) > 1 and fields.isdisjoint(given):
+                self.faults[name] = f"{name} has none of its old fields. List those that stay, and `del` the others."
             block = {key: block[key] for key in (read.DOCSTRING, *given) if key in block}
         same = [part.node for part in block.values()] == [part.node for part in before.values()]
         return (old if same else old.with_block(block)).changed(**_heading(old.node, new.node))
@@ -102,10 +114,10 @@ class _Editor:
         return block
 
 
-def _lists_every_field(new: Part) -> bool:
+def _lists_every_field(old: Part, new: Part) -> bool:
     """A class of fields that is written out replaces the old one, since the order of fields matters to a model."""
     given = [part.tree for name, part in new.block().items() if name != read.DOCSTRING]
-    return bool(given) and all(isinstance(tree, read.Assignment) for tree in given) and not abridged(new)
+    return bool(given) and all(isinstance(tree, read.Assignment) for tree in given) and not abridged(old, new)
 
 
 def _heading(old: cst.ClassDef, new: cst.ClassDef) -> dict[str, Any]:

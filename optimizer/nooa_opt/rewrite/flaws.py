@@ -1,8 +1,9 @@
 """Finds what would crash a file, or make it run differently on NVIDIA's runtime, without running it."""
 
 import ast
+import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.imports import HOMES, undefined_names
@@ -18,12 +19,12 @@ def flaws(source: str, models: Sequence[str]) -> Iterator[str]:
         yield f"{owner} uses self.{member}, which is not defined."
     for name, symbol in read.outline(source).items():
         if isinstance(symbol.node, read.Function):
-            yield from _function(name, symbol.node)
+            yield from _function(name, symbol.node, read.outline(source))
     for node in ast.walk(read.parse(source)):
         yield from _use(node, models)
 
 
-def _function(name: str, node: read.Function) -> Iterator[str]:
+def _function(name: str, node: read.Function, module_names: Container[str]) -> Iterator[str]:
     if not read.is_model_driven(node):
         if _promises_a_value(node) and not _gives_a_value(node):
             yield f"{name} ends without returning anything, as if it was cut short. End it with `return` or `...`."
@@ -35,9 +36,14 @@ def _function(name: str, node: read.Function) -> Iterator[str]:
     if any(isinstance(line, ast.Expr) and isinstance(line.value, ast.JoinedStr) for line in node.body):
         yield f"{name} has an f-string, which is no docstring. A plain docstring fills in {{self.name}} by itself."
     try:
-        list(string.Formatter().parse(ast.get_docstring(node) or ""))
+        fields = [field for _, field, _, _ in string.Formatter().parse(ast.get_docstring(node) or "") if field]
     except ValueError:
         yield f"The docstring of {name} has an unmatched brace. Write a literal one as {{{{ or }}}}."
+        return
+    parameters = {part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)}
+    for field in fields:
+        if (root := re.split(r"\W", field)[0]) in module_names and root not in parameters:
+            yield f"The docstring of {name} cannot see {root}, as it is a global. Make it an attribute of the class."
 
 
 def _promises_a_value(node: read.Function) -> bool:

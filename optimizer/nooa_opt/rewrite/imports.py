@@ -25,7 +25,8 @@ _EXPORTS = {
     "nooa.context_blocks": "ScopedContext",
     "nooa.unifiedllm.registry": "get_llm_client",
     "pydantic": "BaseModel Field",
-    "typing": "Annotated Any Literal Optional TypedDict Union",
+    "typing": "Annotated Any Dict List Literal Optional Set Tuple TypedDict Union",
+    "collections.abc": "Callable Iterable Sequence",
     "collections": "Counter defaultdict deque",
     "dataclasses": "dataclass",
 }

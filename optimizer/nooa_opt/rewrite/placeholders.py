@@ -5,7 +5,7 @@ Models write `...` for "unchanged", but here it hands a method to the model. Onl
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nooa.examples import split_examples
 from nooa_opt.rewrite import outline as read
@@ -25,6 +25,8 @@ _PLACEHOLDER = re.compile(
     rf"|^\W*(?:keep )?(?:the )?(?:rest of(?: the)?|existing|previous|original|remaining|other) {_CODE}(?: here)?\W*$",
     re.I,
 )
+# Honest comments use these words too, so they count only where code has gone and nothing stands in its place.
+_HINT = re.compile(rf"\b(?:{_SAME}|existing|original|previous|old|rest of|stays?|remains?)\b", re.I)
 
 
 class EditError(ValueError):
@@ -37,12 +39,29 @@ def is_placeholder(line: str) -> bool:
 
 
 def is_filler(node: ast.stmt) -> bool:
-    return read.is_ellipsis(node) or isinstance(node, ast.Pass)
+    unwritten = isinstance(node, ast.Raise) and node.exc and read.called(node.exc) == "NotImplementedError"
+    return bool(unwritten) or read.is_ellipsis(node) or isinstance(node, ast.Pass)
 
 
-def abridged(part: Part) -> bool:
+def abridged(old: Part, new: Part) -> bool:
     """Whether a class says that it has more members than it shows."""
-    return any(map(is_filler, getattr(part.tree, "body", ()))) or any(map(is_placeholder, read.comments(part.code)))
+    said = any(is_placeholder(text) or _HINT.search(text) for text in _new_comments(old, new))
+    return said or any(map(is_filler, getattr(new.tree, "body", ())))
+
+
+def refuse_stubs(name: str, new: Part, real: Iterable[read.Function]) -> None:
+    """A new method over `...` may be code that the reply moved or renamed, and did not trouble to write out."""
+    if isinstance(new.tree, ast.ClassDef):
+        for member, part in new.block().items():
+            refuse_stubs(f"{name}.{member}", part, real)
+    elif read.is_model_driven(new.tree) and not read.decorator(new.tree, "strategy"):
+        task = ast.get_docstring(new.tree)
+        hinted = any(is_placeholder(text) or _HINT.search(text) for text in _new_comments(None, new))
+        if not task or hinted or task in map(ast.get_docstring, real):
+            raise EditError(
+                f"{name} is new, and its body is `...`. To hand it to the model, give it a docstring and "
+                "@strategy(...). Otherwise write its code out."
+            )
 
 
 def completed(name: str, old: Part | None, new: Part) -> Part:
@@ -126,14 +145,33 @@ def _is_dots(node: ast.AST | None) -> bool:
 def _refuse_gaps(name: str, old: Part | None, new: Part, may_end_in_dots: bool = False) -> None:
     if len(list(_dots(new.tree, may_end_in_dots or old is None))) > (len(list(_dots(old.tree, True))) if old else 0):
         raise _gap(name, "...")
+    if old and not _atoms(old.tree) <= _atoms(new.tree):
+        for comment in _new_comments(old, new):
+            if _stands_for_code(comment, old.code, new.code):
+                raise _gap(name, comment)
+
+
+def _new_comments(old: Part | None, new: Part) -> list[str]:
     known = read.comments(old.code) if old else []
-    inner = new.changed(leading_lines=[]).code
-    gaps = [text for text in read.comments(inner) if text not in known and is_placeholder(text)]
-    gaps = [
-        text for text in gaps if re.search(rf"^\s*(pass\s*)?{re.escape(text)}|{_DOTS}.*{re.escape(text)}", inner, re.M)
-    ]
-    if gaps and old and not _atoms(old.tree) <= _atoms(new.tree):
-        raise _gap(name, gaps[0])
+    return [text for text in read.comments(new.changed(leading_lines=[]).code) if text not in known]
+
+
+def _stands_for_code(comment: str, old: str, new: str) -> bool:
+    above, _, below = new.partition(comment)
+    beside = above.rpartition("\n")[2].strip()
+    if beside not in ("", "pass") and not re.search(_DOTS, beside):
+        return False
+    if is_placeholder(comment):
+        return True
+    was, following = _code_lines(old), _code_lines(below)[:1]
+    if not _HINT.search(comment) or not set(following) <= set(was):
+        return False
+    place = was.index(following[0]) if following else len(was)
+    return was[place - 1] not in _code_lines(new)
+
+
+def _code_lines(code: str) -> list[str]:
+    return _lines(re.sub(r"#.*", "", code))
 
 
 def _dots(node: ast.stmt, may_end_in_dots: bool) -> Iterator[ast.AST]:

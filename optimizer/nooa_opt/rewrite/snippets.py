@@ -61,12 +61,22 @@ def _is_edit(source: str, trees: list[ast.stmt]) -> bool:
 
 def _without_demonstration(file: File, parts: list[Part]) -> list[Part]:
     """Leaves out a new run of the agent at the end, which would happen whenever the file is imported."""
-    runs = {"print", "__name__", *agents(file.source)}
-    for place, part in enumerate(parts):
-        new = not isinstance(part.tree, read.Definition | ast.Delete) and read.name_of(part.tree) not in file.block
-        if new and runs & read.names_in(part.tree):
-            return parts[:place] + [rest for rest in parts[place:] if isinstance(rest.tree, read.Definition)]
-    return parts
+    used = read.names_in(*(part.tree for part in parts if isinstance(part.tree, read.Definition)))
+    kept, started = [], False
+    for part in parts:
+        name = read.name_of(part.tree)
+        lasting = isinstance(part.tree, read.Definition | read.Import | ast.Delete) or name in file.block
+        runs = not lasting and _runs(part.tree, {"print", *agents(file.source)})
+        started |= runs
+        if lasting or not started or (name in used and not runs):
+            kept.append(part)
+    return kept
+
+
+def _runs(node: ast.stmt, callees: set[str]) -> bool:
+    if isinstance(node, ast.If) and "__name__" in read.names_in(node.test):
+        return True
+    return any(isinstance(part, ast.Call) and read.called(part) in callees for part in ast.walk(node))
 
 
 def _owners(source: str, node: ast.stmt) -> list[str] | None:

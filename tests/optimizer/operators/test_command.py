@@ -1,7 +1,9 @@
 import asyncio
 import json
 import os
+import select
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -89,3 +91,15 @@ def test_operators_are_chosen_by_name_and_the_command_takes_reflects_place():
 def test_an_unknown_operator_or_program_is_bad_input(options, why):
     with pytest.raises(BadInput, match=why):
         names(**options)
+
+
+def test_the_command_does_not_outlive_a_killed_run(tmp_path):
+    os.mkfifo("alive")
+    line = f"exec 9>{tmp_path}/alive; sleep 60"
+    script = (
+        "import asyncio, pathlib, sys; from nooa_opt.operators.command import Command;"
+        "pathlib.Path('TASK.md').touch(); asyncio.run(Command(sys.argv[1], 'agent.py')._run(pathlib.Path()))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, line]) as run, Path("alive").open() as alive:
+        run.kill()
+        assert select.select([alive], [], [], 30)[0], "the command still holds the pipe open"

@@ -239,3 +239,70 @@ def test_a_deletion_and_an_edit_of_the_same_class_both_apply(order):
 def test_a_docstring_that_leaves_out_only_its_examples_is_unchanged():
     source = edited(("billing: charges\n", 'billing: charges\n        >>> self.route("Hi")\n        "billing"\n'))
     assert applied(edited(("= 3", "= 4")), source) == edited(("= 3", "= 4"), source=source)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "        ...  # same as the old solve\n",
+        '        """Try once."""\n        # body of the old solve\n        ...\n',
+        '        """Route one message."""\n        ...\n',
+    ],
+)
+@pytest.mark.parametrize("owner", [CLASS, "class Inner(Agent):\n"])
+def test_code_that_is_moved_but_not_written_out_never_becomes_a_model_call(owner, body):
+    with pytest.raises(EditError, match="is new, and its body"):
+        applied(f"{owner}    async def once(self, message: str) -> Team:\n{body}")
+
+
+def test_a_new_method_with_a_task_of_its_own_is_the_models():
+    method = '    async def sum_up(self, message: str) -> str:\n        """Sum it up."""\n        ...\n'
+    assert applied(CLASS + method) == f"{AGENT}\n{method}"
+
+
+@pytest.mark.parametrize("comment", ["# Keep the existing cleaning here", "# (this part remains as it was)"])
+def test_a_comment_in_any_words_that_stands_for_dropped_code_is_a_gap(comment):
+    with pytest.raises(EditError, match="only in part"):
+        applied(f"{SOLVE}        print(1)\n        {comment}\n        return await self.route(text)\n")
+
+
+def test_such_words_above_new_code_are_an_ordinary_comment():
+    code = "        # Keep the original spelling.\n        return await self.route(message)\n"
+    assert applied(SOLVE + code).endswith("return await self.route(message)\n")
+
+
+def test_raising_not_implemented_stands_for_an_unchanged_body():
+    assert applied(f"{CLASS}{CLEAN}        raise NotImplementedError  # as before\n{ROUTE}") == REWORDED
+
+
+def test_fields_are_not_lost_to_a_class_that_shows_only_the_new_one():
+    source = AGENT + "\n\nclass Pick:\n    team: str\n    note: str\n"
+    assert "note: str" in applied("class Pick:\n    # existing fields stay\n    why: str\n", source)
+    with pytest.raises(EditError, match="none of its old fields"):
+        applied("class Pick:\n    why: str\n", source)
+
+
+@pytest.mark.parametrize("value", ["logging.getLogger(__name__)", "{'print': print}", "[Triage]"])
+def test_a_constant_that_only_names_the_agent_or_the_module_is_no_demonstration(value):
+    result = applied(f"FIRST = {value}\nSECOND = 2\ndef both():\n    return FIRST, SECOND\n")
+    assert f"FIRST = {value}\n" in result
+    assert "SECOND = 2\n" in result
+
+
+def test_a_cell_quoted_from_a_trace_is_no_part_of_the_edit():
+    cell = "def transform(grid):\n    return grid\n"
+    reply = f"It wrote\n{fenced(cell)}So:\n{fenced(ROUTE)}"
+    assert apply_reply(AGENT, reply, f"[from big] {cell}")[0] == REWORDED
+
+
+@pytest.mark.parametrize("first", ["\r\n", "\n"])
+def test_each_line_of_a_file_with_mixed_line_ends_keeps_its_own(first):
+    def mixed(text):
+        return (
+            text.replace("\n", "\n" if first == "\r\n" else "\r\n")
+            .replace("Zoë\r", "Zoë")
+            .replace("Zoë\n", f"Zoë{first}")
+        )
+
+    edit = ("billing: charges\n", "billing: fees\n        shipping: parcels\n")
+    assert applied(edited(edit), mixed(AGENT)) == mixed(edited(edit))

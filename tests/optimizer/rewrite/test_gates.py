@@ -32,6 +32,7 @@ def objection(*edits, seed=AGENT, tasks=(), **options):
         ([("async def route", "def route")], "must be `async def`"),
         ([("route(self, message: str) -> Team", "route(self, message: str)")], "needs a return type"),
         ([("billing: charges", "billing: charges }")], "unmatched brace"),
+        ([("billing: charges", "Try {LIMIT} times.")], "cannot see LIMIT"),
         ([("import Agent,", "import Agent, CodeActConfig,")], "imported from nooa.config"),
         ([IMPORT_CLIENT, (PREDICT, "@strategy(PredictStrategy(), llm=get_llm_client('huge'))")], "huge is not allowed"),
         ([('"""Choose', 'f"""{LIMIT} Choose')], "f-string"),
@@ -205,3 +206,18 @@ def test_general_rules_labels_and_declared_examples_pass(tasks, edit):
 def test_what_the_seed_already_quotes_is_not_held_against_a_rewrite():
     seed = edited(prose("Such as: My parcel never left the depot in Leeds"))
     assert objection(("Such as:", "For example:"), seed=seed, tasks=TICKETS) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "allowed"),
+    [
+        ("str | None", "Optional[str]", True),
+        ("str | None", "str", True),
+        ("list[dict]", "List[dict[str, int]]", True),
+        ("str", "str | None", False),
+        ("list[int]", "list", False),
+    ],
+)
+def test_the_entry_may_spell_or_narrow_its_return_type_but_not_widen_it(old, new, allowed):
+    seed = edited(("import Literal", "import List, Literal, Optional"), (SOLVE, SOLVE.replace("Team", old)))
+    assert (objection((f'-> {old}:\n        """Route', f'-> {new}:\n        """Send'), seed=seed) is None) == allowed
