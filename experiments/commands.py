@@ -209,7 +209,7 @@ def main() -> None:
                 build_run(size, random.Random(0))
                 build_files(size)
                 columns[name] = measure_all(server)
-    write_report(columns)
+        write_report(columns)
 
 
 if __name__ == "__main__":
