@@ -80,7 +80,7 @@ def _stage(row: Row) -> str | None:
             return stage
         raise SuiteError(f"{row.place}: the split {shown(given)} is not train, val or test.")
     if row.part and not stage_named(row.part):
-        advice = "Name them train, val and test, or keep only one."
+        advice = "Name them train, val and test, keep only one, or name the column of answers with --expected."
         raise SuiteError(f"{row.place}: the file has several tables of tasks, and {row.part!r} is one. {advice}")
     return stage_named(row.part) if row.part else None
 

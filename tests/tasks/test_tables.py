@@ -154,3 +154,32 @@ def test_what_a_csv_writer_wrote_is_read_back(rows, delimiter):
     with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([("text", "expected"), *rows])
     assert [tuple(row.cells.values()) for row in read_rows(Path("a.csv"), "expected")] == rows
+
+
+def test_sheets_without_the_answer_column_are_all_read_but_for_notes():
+    first, second = [["text", "size"], ["a", 1]], [["text", "size"], ["b", 2]]
+    notes = [["Read me"], ["One row for each order"]]
+    assert len(load_suite(workbook("a.xlsx", Notes=notes, Orders=first)).tasks) == 1
+    assert [t.split for t in load_suite(workbook("b.xlsx", Train=first, Test=second)).tasks] == ["search", "test"]
+    with pytest.raises(SuiteError, match="several tables of tasks"):
+        load_suite(workbook("c.xlsx", May=first, June=second))
+
+
+@pytest.mark.parametrize(
+    ("number", "form", "kind", "cell"),
+    [
+        (7, "000", str, "007"),
+        (7, "000", int, 7),
+        (12345, "000", str, "12345"),
+        (21345678, r"00000\-0000", str, "02134-5678"),
+        (42, '"INV-0"0000', str, "INV-00042"),
+        (7, "0.00", str, "7"),
+        (7.5, "000", float, 7.5),
+        ("n/a", "000", str, "n/a"),
+    ],
+)
+def test_a_code_in_a_workbook_keeps_the_zeros_that_the_sheet_shows(number, form, kind, cell):
+    book = openpyxl.load_workbook(workbook("a.xlsx", cases=[[], [None, "text", "expected"], [None, number, "x"]]))
+    book["cases"]["B3"].number_format = form
+    book.save("a.xlsx")
+    assert pairs(bound("a.xlsx", text=kind)) == [({"text": cell}, "x")]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from nooa_tasks import limits
 from nooa_tasks.suite import SuiteError
-from nooa_tasks.tables.grids import read_delimited, read_workbook
+from nooa_tasks.tables.grids import read_delimited
 from nooa_tasks.tables.records import read_json, read_parquet
 from nooa_tasks.tables.rows import Row, fold
+from nooa_tasks.tables.workbooks import read_workbook
 
 __all__ = ["READERS", "Row", "fold", "read_rows"]
 

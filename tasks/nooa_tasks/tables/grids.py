@@ -1,10 +1,9 @@
-"""Files with a header row: CSV, TSV and xlsx."""
+"""Grids of cells with a header row somewhere near the top, and the CSV and TSV files that hold them."""
 
 import contextlib
 import csv
 import io
 import statistics
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -27,41 +26,11 @@ def read_delimited(path: Path, key: str) -> Iterator[Row]:
     text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TASK_BYTES))
     delimiters = "\t" + DELIMITERS if path.suffix.lower() == ".tsv" else DELIMITERS
-    delimiter = max(delimiters, key=lambda candidate: _fit(_top(text, candidate), key))
-    return _rows(str(path), _parsed(path, text, delimiter), key, semicolons=delimiter == ";")
+    delimiter = max(delimiters, key=lambda candidate: fit(_top(text, candidate), key))
+    return rows_of(str(path), _parsed(path, text, delimiter), key, semicolons=delimiter == ";")
 
 
-def read_workbook(path: Path, key: str) -> Iterator[Row]:
-    sheets = {name: grid for name, grid in _sheets(path).items() if any(map(_filled, grid))}
-    keyed = {name: grid for name, grid in sheets.items() if _fit(grid[:HEADER_WITHIN_ROWS], key)[0]}
-    chosen = keyed or dict(islice(sheets.items(), 1))
-    for name, grid in chosen.items():
-        yield from _rows(f"{path}, sheet {name!r}", grid, key, part=name if len(chosen) > 1 else "")
-
-
-def _sheets(path: Path) -> dict[str, list[list[Any]]]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            limits.check_bytes(path, sum(member.file_size for member in archive.infolist()))
-        with CalamineWorkbook.from_path(path) as book:
-            names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return {name: _grid(book.get_sheet_by_name(name, load_merged_cells=True)) for name in names}
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise SuiteError(f"{path} is not a readable workbook ({error}). Save it as .xlsx with no password.") from error
-
-
-def _grid(sheet: Any) -> list[list[Any]]:
-    grid = [[_tidy(cell) for cell in cells] for cells in sheet.to_python(skip_empty_area=False)]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:  # a cell merged downwards belongs to each of its rows
-        for cells in grid[top + 1 : bottom + 1]:
-            if _filled(cells) and left < len(cells):
-                cells[left] = grid[top][left]
-    return grid
-
-
-def _tidy(cell: Any) -> Any:
+def tidy(cell: Any) -> Any:
     if isinstance(cell, str):
         # Space around a line is padding. In a cell of several lines it may be the indentation of code.
         return cell.replace("\r\n", "\n") if "\n" in cell.strip() else cell.strip()
@@ -75,7 +44,7 @@ def _parsed(path: Path, text: str, delimiter: str) -> Iterator[Cells]:
     try:
         for cells in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True):
             number += 1
-            yield [_tidy(cell) for cell in cells]
+            yield [tidy(cell) for cell in cells]
     except csv.Error as error:
         advice = 'A cell that starts with " must end with one, and each " inside it is written twice.'
         raise SuiteError(f"{path}, row {number + 1}: {error}. {advice}") from error
@@ -89,30 +58,31 @@ def _top(text: str, delimiter: str) -> list[Cells]:
     return rows
 
 
-def _filled(cells: Cells) -> int:
+def filled(cells: Cells) -> int:
     return len(cells) - cells.count("")
 
 
 def _names_key(cells: Cells, key: str) -> bool:
-    return _filled(cells) > 1 and any(isinstance(cell, str) and fold(cell) == fold(key) for cell in cells)
+    return filled(cells) > 1 and any(isinstance(cell, str) and fold(cell) == fold(key) for cell in cells)
 
 
 def _header_index(top: Sequence[Cells], key: str) -> int | None:
     """The first row that names `key`, or else the first that is as wide as rows usually are."""
     keyed = next((index for index, cells in enumerate(top) if _names_key(cells, key)), None)
-    widths = [_filled(cells) for cells in top]
+    widths = [filled(cells) for cells in top]
     if keyed is not None or not any(widths):
         return keyed
     usual = statistics.mode(filter(None, widths))
     return next(index for index, width in enumerate(widths) if width >= usual)
 
 
-def _fit(top: Sequence[Cells], key: str) -> tuple[bool, int]:
+def fit(top: Sequence[Cells], key: str) -> tuple[bool, int]:
+    """Whether the header names `key`, and how many columns it names."""
     index = _header_index(top, key)
-    return (False, 0) if index is None else (_names_key(top[index], key), _filled(top[index]))
+    return (False, 0) if index is None else (_names_key(top[index], key), filled(top[index]))
 
 
-def _rows(source: str, grid: Iterable[Cells], key: str, *, part: str = "", semicolons: bool = False) -> Iterator[Row]:
+def rows_of(source: str, grid: Iterable[Cells], key: str, *, part: str = "", semicolons: bool = False) -> Iterator[Row]:
     rest = iter(grid)
     top = list(islice(rest, HEADER_WITHIN_ROWS))
     index = _header_index(top, key)
@@ -123,7 +93,7 @@ def _rows(source: str, grid: Iterable[Cells], key: str, *, part: str = "", semic
     check_distinct(f"{source}, row {index + 1}", columns.values(), key)
     width = max(columns) + 1
     for number, cells in enumerate(chain(top[index + 1 :], rest), index + 2):
-        if not _filled(cells) or cells == header:  # files joined end to end repeat their header
+        if not filled(cells) or cells == header:  # files joined end to end repeat their header
             continue
         place = f"{source}, row {number}"
         if stray := [cell for cell in cells[width:] if cell != ""]:
