@@ -19,18 +19,18 @@ from nooa_tasks.suite import Suite, SuiteError
 from nooa_tasks.tables.rows import is_blank
 from nooa_tasks.user_code import import_reference, send_by_value
 
-BUILT_IN = (
-    "arc",
-    "arc2",
-    "arc3",
-    "banking77",
-    "capability",
-    "capability_stress",
-    "gsm8k",
-    "harbor",
-    "hotpotqa",
-    "tickets",
-)
+BUILT_IN = {  # each with its seed agent
+    "arc": "research.py",
+    "arc2": "research.py",
+    "arc3": "player.py",
+    "banking77": "banking.py",
+    "capability": "capability.py",
+    "capability_stress": "capability.py",
+    "gsm8k": "arithmetic.py",
+    "harbor": "terminal.py",
+    "hotpotqa": "multihop.py",
+    "tickets": "triage.py",
+}
 FOLDER_FORMATS = ("harbor", "arc3")
 ENTRY_POINT_GROUP = "nooa_opt.suites"
 DEFAULT_RUBRIC = "The answer is correct and complete: it agrees with the reference in substance, in any wording."
@@ -44,7 +44,7 @@ class Listing:
 
 def list_suites() -> list[Listing]:
     """The suites that can be asked for by name. None of them is imported."""
-    built_in = [Listing(name, _summary(file)) for name in BUILT_IN if (file := _file_of(name))]
+    built_in = [Listing(name, _summary(name)) for name in BUILT_IN]
     added = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in BUILT_IN]
     return built_in + [Listing(point.name, f"Installed, from {point.value}.") for point in added]
 
@@ -89,7 +89,7 @@ def _users(name: str, expected: str) -> Suite:
     if not name:
         raise SuiteError("Name the tasks with --suite: a data file, a folder, a Python file or a built-in suite.")
     path = Path(name).expanduser()
-    if path.is_dir() and (known := next((x for x in FOLDER_FORMATS if _recognises(x, path)), None)):
+    if path.is_dir() and (known := next((x for x in FOLDER_FORMATS if _module(x).recognises(path)), None)):
         return _built_in(known, path)
     if path.exists() and path.suffix != ".py":
         return read_suite(path, expected)
@@ -97,22 +97,17 @@ def _users(name: str, expected: str) -> Suite:
         return load_python_suite(name, str(path), expected)
     for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
         return load_python_suite(name, f"{point.module}:{point.attr or ''}", expected)
+    if path.suffix or len(path.parts) > 1:
+        raise SuiteError(f"There is no file or folder {name}.")
     names = [listing.name for listing in list_suites()]
     guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name.lower(), names, n=1))
     raise SuiteError(f"{name!r} is neither a file, a folder nor a known suite ({', '.join(names)}).{guess}")
 
 
-def _file_of(name: str) -> Path | None:
+def _summary(name: str) -> str:
     spec = importlib.util.find_spec(f"nooa_tasks.builtin.{name}")
-    return Path(spec.origin) if spec and spec.origin else None
-
-
-def _recognises(name: str, folder: Path) -> bool:
-    return bool(_file_of(name) and _module(name).recognises(folder))
-
-
-def _summary(file: Path) -> str:
-    return (ast.get_docstring(ast.parse(file.read_bytes())) or "").partition("\n")[0]
+    assert spec and spec.origin
+    return (ast.get_docstring(ast.parse(Path(spec.origin).read_bytes())) or "").partition("\n")[0]
 
 
 def _module(name: str) -> ModuleType:

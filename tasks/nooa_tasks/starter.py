@@ -1,4 +1,4 @@
-"""Writes a starter agent from a data file's columns."""
+"""Gives an agent to start from: a built-in suite's seed, or one written from a data file's columns."""
 
 import json
 import keyword
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from nooa_tasks.catalogue import BUILT_IN
 from nooa_tasks.cells import Column
-from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite
+from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.suite import SuiteError, Task
 from nooa_tasks.tables.rows import fold, is_blank
 from nooa_tasks.wording import listed, normalised
@@ -18,6 +19,8 @@ MOST_LABELS = 200
 LONGEST_LABEL = 80
 LINE = 120
 
+_PACKAGE = Path(__file__).parent
+_SEED_FOLDERS = (_PACKAGE / "seeds", _PACKAGE.parents[1] / "agents")  # in a wheel, and in a checkout
 _NOT_INPUTS = re.compile(r"id|index|indexlevel\d*|row|unnamed\d*")
 _NO_PARAMETER = ("self", "llm")
 _TEMPLATE = '''\
@@ -37,7 +40,9 @@ class Assistant(Agent):
 
 
 def starter_agent(path: Path, expected: str = DEFAULT_ANSWER_COLUMN) -> str:
-    """The source of an agent whose one method fits the file. Of the data, it holds only names and labels."""
+    """The source of an agent that fits the suite. Of a file's data, it holds only names and labels."""
+    if (seed := BUILT_IN.get(str(path))) and not (path.is_dir() and split_files(path)):
+        return (next(filter(Path.is_dir, _SEED_FOLDERS)) / seed).read_text(encoding="utf-8")
     suite = read_suite(path, expected)
     columns = _columns(suite.tasks)
     answers = [task.expected for task in suite.tasks]

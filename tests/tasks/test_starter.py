@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from nooa_opt.errors import BadInput
+from nooa_opt.rollout.bench import read_agent
 from nooa_opt.rollout.worker.describe import methods_of
 from nooa_tasks import Signature, SuiteError
 from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite
+from nooa_tasks.catalogue import BUILT_IN, load_suite
 from nooa_tasks.starter import starter_agent
 from tests.support.model_server import value
 from tests.support.suites import rollouts, write
+from tests.support.worlds import AGENTS
 
 AWKWARD = 'say "hi" {x}\\'
 
@@ -58,3 +61,13 @@ async def test_a_starter_agent_runs(serve):
     write("agent.py", starter_agent(Path(write("a.csv", "Message;Team\na;NA\nb;007\nc;na\nd;007\n")), "team"))
     scored = await rollouts("a.csv", serve(lambda _: value("NA")), expected="team")
     assert sorted(rollout.feedback for rollout in scored) == ["Correct."] * 2 + ["Expected '007', got 'NA'."] * 2
+
+
+@pytest.mark.parametrize("suite", BUILT_IN)
+def test_a_built_in_suite_starts_from_its_seed_agent(suite):
+    assert starter_agent(Path(suite)) == (AGENTS / BUILT_IN[suite]).read_text()
+
+
+def test_a_seed_agent_that_is_not_there_names_the_command_that_writes_it():
+    with pytest.raises(BadInput, match="`nooa-opt init arc`"):
+        read_agent("agents/research.py")
