@@ -92,7 +92,7 @@ def choose_models(settings: Settings, named_in_file: Sequence[str], *, download:
     if strays := [name for name in given if name not in used and name not in aliases]:
         raise BadInput(f"--price names {strays[0]}, but this run's models are {', '.join(used)}.")
     for model in filter(local.is_local, used):
-        _check_embedded(model, download)
+        _check_embedded(model, download, asked_for=bool(settings.model or settings.reflector or own))
     return Models(allowed, reflector, prices, why, routes, aliases)
 
 
@@ -145,11 +145,13 @@ def _check_key(model: str, route: Mapping[str, str]) -> None:
     if "api_key" not in route and not os.environ.get(variable, "unset").strip():
         keys = [variable]
     if keys:
-        raise BadInput(f"{model} needs a key. Set {' or '.join(keys)}, or use --model local, which needs none.")
+        aside = " Keys come from the environment: .env is not read." if Path(".env").is_file() else ""
+        raise BadInput(f"{model} needs a key. Set {' or '.join(keys)}, or use --model local, which needs none.{aside}")
 
 
-def _check_embedded(model: str, download: bool) -> None:
+def _check_embedded(model: str, download: bool, asked_for: bool) -> None:
     try:
         (weights.fetch if download else weights.locate)(model)
     except weights.LocalModelError as error:
-        raise BadInput(str(error)) from error
+        keyless = f"There is no key for a model. Set one of {', '.join(MODEL_FOR_KEY)}, or use the embedded model."
+        raise BadInput(str(error) if asked_for else f"{keyless}\n{error}") from error

@@ -155,3 +155,17 @@ settings = Settings(agent="a.py", model=("local", "openai/own"), api_base="{URL}
 assert choose_models(settings, []).toolless == ("local",) and "litellm" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_with_no_key_and_no_embedded_model_both_ways_out_are_named(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    with pytest.raises(BadInput, match=r"(?s)Set one of .*OPENAI_API_KEY.*\[local\]"):
+        choose()
+
+
+def test_a_key_in_a_dotenv_file_is_said_not_to_count(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    Path(".env").write_text("OPENAI_API_KEY=dummy")
+    with pytest.raises(BadInput, match=r"\.env is not read"):
+        choose(model=("gpt-4o",))

@@ -3,7 +3,8 @@ from runpy import run_path
 from typing import get_args
 
 from nooa_tasks.builtin import tickets
-from tests.support.worlds import AGENTS
+from tests.support.model_server import value
+from tests.support.worlds import AGENTS, evolve_from_wrong_to_right
 
 
 def test_the_messages_are_distinct_and_balanced_over_the_agents_teams():
@@ -11,3 +12,17 @@ def test_the_messages_are_distinct_and_balanced_over_the_agents_teams():
     teams = get_args(run_path(str(AGENTS / "triage.py"))["Team"])
     assert Counter(task.expected for task in tasks) == dict.fromkeys(teams, 32)
     assert len({task.inputs["message"].lower() for task in tasks}) == 256
+
+
+def test_right_teams_score_1_wrong_ones_0_and_evolve_completes(nooa_opt, serve):
+    teams = {task.inputs["message"][:40]: task.expected for task in tickets.load().tasks}
+
+    def team_of(request):
+        return next(team for start, team in teams.items() if repr(start)[1:-1] in request["messages"][-1]["content"])
+
+    result = evolve_from_wrong_to_right(
+        *(nooa_opt, serve, "triage.py", "tickets", "--operator", "reflect", "--holdout", 0.05, "--max-rollouts", 90),
+        right=lambda request: value(team_of(request)),
+        wrong=lambda request: value("privacy" if team_of(request) == "billing" else "billing"),
+    )
+    assert (result["verdict"], result["seed"]["score"], result["best"]["score"]) == ("improved", 0, 1)
