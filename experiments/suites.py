@@ -15,6 +15,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from nooa_opt.rollout.bench import collector_paused
 from nooa_tasks import Signature, Suite
 from nooa_tasks.binding import bind
 from nooa_tasks.catalogue import load_suite
@@ -58,6 +59,7 @@ def write(path: Path, size: int) -> None:
         path.write_text(json.dumps(rows) if path.suffix == ".json" else "\n".join(map(json.dumps, rows)))
 
 
+@collector_paused()
 def start(path: Path) -> Suite:
     suite, _ = bind(load_suite(str(path)), [ENTRY])
     split(suite.tasks, 0.25, 0)

@@ -53,7 +53,9 @@ def scorer_code_digest(suite: Suite) -> str:
 
 def _lasting(task: Task) -> dict[str, Any]:
     """An environment may be made from a temporary folder, so where there are notes, they stand for its arguments."""
-    return {name: repr(x) if task.notes and isinstance(x, Hosted) else x for name, x in task.inputs.items()}
+    if not task.notes:
+        return task.inputs
+    return {name: repr(x) if isinstance(x, Hosted) else x for name, x in task.inputs.items()}
 
 
 @lru_cache(maxsize=16)  # tasks often share one large recipe
@@ -74,13 +76,14 @@ def _users_source(function: Any) -> str:
 
 
 def _checked(task: Task) -> bytes:
+    plain = task.plain
     try:
-        inputs = _canonical(task.shown_inputs).encode()
+        inputs = _canonical(task.inputs if plain else task.shown_inputs).encode()
         size = len(inputs) + len(_canonical(task.expected).encode())
     except UnicodeEncodeError as error:
         raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
     limits.check_bytes(task.where, size, limits.MAX_TASK_BYTES)
-    return inputs if task.plain or task.id else _canonical(task.inputs).encode()
+    return inputs if plain or task.id else _canonical(task.inputs).encode()
 
 
 def _canonical(value: Any) -> str:

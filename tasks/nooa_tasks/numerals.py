@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import islice
 
 MAX_CHARACTERS = 300
 
 _ASCII = {0x2212: "-"} | {ord(sign) + 0xFEE0: sign for sign in "0123456789+-.,"}  # a true minus, and full-width forms
-_PLAIN_DECIMAL = re.compile(r"-?[0-9]+\.(?![0-9]{3}$)[0-9]+")
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,9}\.(?![0-9]{3}$)[0-9]{1,6}")  # has one reading, and fits a float
 _CURRENCY = re.compile(r"^([-+]?)\s*[$€£¥₹]\s*|\s*[$€£¥₹]$")
 _GROUPING = {".": r"[,\s'\u2019]", ",": r"[.\s'\u2019]"}
 _WITH_MARK = {
@@ -29,8 +30,6 @@ def readings(text: str) -> dict[str, Decimal]:
     """What the text means, for each decimal mark under which it is a number."""
     if len(text) > MAX_CHARACTERS:
         return {}
-    if _PLAIN_DECIMAL.fullmatch(text):  # the usual case, kept quick
-        return {".": Decimal(text)}
     text = text.strip().translate(_ASCII)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
@@ -42,7 +41,8 @@ def readings(text: str) -> dict[str, Decimal]:
 def decimal_mark(column: Iterable[str], *, semicolons: bool, whole: bool) -> str | None:
     """The mark that a column uses, or None where it cannot be known."""
     marked = {text for text in column if "." in text or "," in text}
-    proven = {next(iter(found)) for found in map(readings, marked) if len(found) == 1}
+    plain = set(filter(_PLAIN_DECIMAL.fullmatch, marked))
+    proven = {next(iter(found)) for found in map(readings, [*marked - plain, *islice(plain, 1)]) if len(found) == 1}
     if proven:
         return proven.pop() if len(proven) == 1 else None
     return None if semicolons or (not whole and any("," in text for text in marked)) else "."
@@ -52,6 +52,8 @@ def read_number(text: str, mark: str | None = ".") -> int | float:
     """Raises ValueError with the end of a sentence that begins with the text."""
     if text.isascii() and text.isdigit() and len(text) <= MAX_CHARACTERS:
         return int(text)
+    if _PLAIN_DECIMAL.fullmatch(text):
+        return int(number) if (number := float(text)).is_integer() else number
     found = readings(text)
     if not found:
         hint = ": write a percentage as the number that the agent should use" if text.endswith("%") else ""

@@ -1,8 +1,9 @@
 """Checks the user's agent, suite and models, and sets up all that rollouts need. Nothing is spent here."""
 
 import ast
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import gc
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Live, Signature, Suite, Task
 from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite, with_scorer
+from nooa_tasks.catalogue import BUILT_IN, load_suite, with_scorer
 from nooa_tasks.identity import digest_of, scorer_code_digest
 from nooa_tasks.packing import pack, samples
 from nooa_tasks.scorers import COMPARISONS
@@ -42,7 +43,8 @@ class Bench:
     @cached_property
     def suite_digest(self) -> str:
         """Changes with the tasks or the choice of scorer, but not with the order of rows."""
-        return digest_of(self.suite)
+        with collector_paused():
+            return digest_of(self.suite)
 
     @cached_property
     def scorer_digest(self) -> str:
@@ -74,7 +76,13 @@ def read_agent(path: str) -> str:
         source = Path(path).read_bytes().decode("utf-8")
         ast.parse(source.encode(), path)
     except OSError as error:
-        raise BadInput(f"Cannot read the agent file {path}: {error.strerror}.") from error
+        seeded = next((suite for suite, seed in BUILT_IN.items() if seed == Path(path).name), None)
+        hint = (
+            f" `nooa-opt init {seeded}` writes that seed agent as agent.py."
+            if seeded and not Path(path).exists()
+            else ""
+        )
+        raise BadInput(f"Cannot read the agent file {path}: {error.strerror}.{hint}") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SyntaxError as error:
@@ -92,16 +100,30 @@ async def _try_live_inputs(suite: Suite, workers: Workers, models: Models) -> No
             raise BadInput(f"{suite.name}, {task.where}: {name!r} cannot be built in a worker:\n{error}")
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large suite is millions of lasting objects, and looking for cycles in them as they are made is wasted."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @asynccontextmanager
 async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
     source = read_agent(settings.agent)
-    suite = load_suite(settings.suite, expected=settings.expected, data_dir=settings.data_dir)
+    with collector_paused():
+        suite = load_suite(settings.suite, expected=settings.expected, data_dir=settings.data_dir)
     suite = with_scorer(suite, settings.scorer, settings.rubric)
     comparison = settings.scorer if settings.scorer in COMPARISONS else None
     async with Workers(settings, suite.private_paths) as workers:
         description = await workers.describe(source)
-        suite, entry = bind(suite, description.methods, settings.entry, comparison)
+        with collector_paused():
+            suite, entry = bind(suite, description.methods, settings.entry, comparison)
+            search_tasks, test_tasks = split(suite.tasks, settings.holdout, settings.seed)
         models = choose_models(settings, description.models)
         await _try_live_inputs(suite, workers, models)
-        search_tasks, test_tasks = split(suite.tasks, settings.holdout, settings.seed)
         yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers)
