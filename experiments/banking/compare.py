@@ -24,8 +24,9 @@ from nooa.local.client import LocalRequestError, complete  # noqa: E402
 from nooa_opt.store.runs import open_run  # noqa: E402
 from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
-OURS, SEED = "nooa-opt", "seed agent"
-OPTIMIZERS = (SEED, OURS, "BootstrapFewShot", "MIPROv2", "GEPA")
+SEED = "seed agent"
+OURS = {"nooa-opt": 96, "nooa-opt, 40 rollouts": 40}
+OPTIMIZERS = (SEED, *OURS, "BootstrapFewShot", "MIPROv2", "GEPA")
 RUNS = [("first", 0), ("second", 0), ("first", 1), ("first", 2), ("second", 1), ("second", 2)]
 TRAIN_EACH, TEST_EACH, ROLLOUTS = 15, 6, 96
 
@@ -71,11 +72,11 @@ def last_json(*command):
 
 def run_ours(optimizer, seed):
     command, options, tokens = [sys.executable, "-m", "nooa_opt"], ["--model", "local", "--json"], 0
-    if optimizer == OURS:
-        limits = ["--holdout", 0, "--max-rollouts", ROLLOUTS, "--seed", seed, "--output", "best.py"]
+    if optimizer in OURS:
+        limits = ["--holdout", 0, "--max-rollouts", OURS[optimizer], "--seed", seed, "--output", "best.py"]
         last_json(*command, "evolve", "agent.py", "--suite", "train.csv", *limits, *options)
         tokens = sum(row[4] for row in open_run().journal.spending())
-    file = "best.py" if optimizer == OURS else "agent.py"
+    file = "best.py" if optimizer in OURS else "agent.py"
     return {"accuracy": last_json(*command, "eval", file, "--suite", "test.csv", *options)["score"], "tokens": tokens}
 
 
@@ -92,7 +93,7 @@ def measure(data, python, optimizer, name, seed):
         intents.write_rows(data / "test.csv", Path("test.csv"), name, TEST_EACH, seed)
         Path("agent.py").write_text(intents.agent_source(name))
         Path("instructions.txt").write_text("\n".join([intents.ROLE, intents.TASK, *intents.definitions(name)]))
-        return run_ours(optimizer, seed) if optimizer in (SEED, OURS) else run_peer(optimizer, seed, python)
+        return run_ours(optimizer, seed) if optimizer in (SEED, *OURS) else run_peer(optimizer, seed, python)
 
 
 def table(results, name):

@@ -15,7 +15,7 @@ class LocalModelError(RuntimeError):
 def locate(model: str) -> Path:
     """Where the weights of `model` are, or will be. Nothing is downloaded."""
     if importlib.util.find_spec("llama_cpp") is None:
-        raise LocalModelError('The embedded model is not installed. Install the extra: pip install ".[local]"')
+        raise LocalModelError("The embedded model is not installed. Install nooa-opt again with the extra [local].")
     name = model.partition("/")[2] or SIZES[-1]
     if name.endswith(".gguf"):
         if not Path(name).expanduser().is_file():
