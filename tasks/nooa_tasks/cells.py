@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import datetime
 import json
 import math
 import re
@@ -12,7 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from nooa_tasks import limits, schemas
+from nooa_tasks import limits, moments, schemas
 from nooa_tasks.numerals import Ambiguous, decimal_mark, read_number, readings
 from nooa_tasks.schemas import Schema
 from nooa_tasks.tables.rows import fold, is_blank
@@ -22,10 +21,6 @@ _UNION_ORDER = ("label", "integer", "number", "boolean", "string", "any", "objec
 _CONSTRAINED = re.compile(r'"((exclusiveM|m)(in|ax)(imum|Length|Items)|multipleOf|pattern)":')
 _LEADING_ZERO = re.compile(r"0[0-9]")
 _BOOLEAN = TypeAdapter(bool)
-_MOMENTS: dict[str, TypeAdapter[Any]] = {
-    "date": TypeAdapter(datetime.date),
-    "date-time": TypeAdapter(datetime.datetime),
-}
 
 
 class Column:
@@ -175,22 +170,8 @@ def _boolean(cell: Any, _: Schema) -> bool:
 def _string(cell: Any, schema: Schema) -> str:
     if cell is None or isinstance(cell, list | dict):
         raise ValueError("is not text")
-    adapter = _MOMENTS.get(schema.get("format", ""))
-    return str(adapter.dump_python(_moment(_text(cell), adapter), mode="json")) if adapter else _text(cell)
-
-
-def _moment(text: str, adapter: TypeAdapter[Any]) -> Any:
-    from dateutil import parser
-
-    with contextlib.suppress(ValueError, OverflowError):
-        if re.match(r"\d{4}-\d\d-\d\d", text):
-            return adapter.validate_python(text)
-        # A date is certain only if it reads the same whichever comes first, and whatever fills its gaps.
-        first = parser.parse(text, default=datetime.datetime(2000, 1, 1))
-        second = parser.parse(text, default=datetime.datetime(2004, 3, 3), dayfirst=not text[:4].isdigit())
-        if first == second and re.search(r"\d{4}", text):
-            return adapter.validate_python(first)
-    raise ValueError("is not a date with only one reading: write it as 2024-01-31")
+    form = schema.get("format")
+    return moments.canonical(_text(cell), form) if form in moments.FORMATS else _text(cell)
 
 
 def _literal(text: str) -> Any:
