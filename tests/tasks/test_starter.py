@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from nooa_opt.errors import BadInput
-from nooa_opt.rollout.bench import read_agent
 from nooa_opt.rollout.worker.describe import methods_of
 from nooa_tasks import Signature, SuiteError
 from nooa_tasks.binding import bind
@@ -66,8 +64,3 @@ async def test_a_starter_agent_runs(serve):
 @pytest.mark.parametrize("suite", BUILT_IN)
 def test_a_built_in_suite_starts_from_its_seed_agent(suite):
     assert starter_agent(Path(suite)) == (AGENTS / BUILT_IN[suite]).read_text()
-
-
-def test_a_seed_agent_that_is_not_there_names_the_command_that_writes_it():
-    with pytest.raises(BadInput, match="`nooa-opt init arc`"):
-        read_agent("agents/research.py")

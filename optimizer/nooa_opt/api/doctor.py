@@ -17,7 +17,7 @@ from nooa_opt.api.blocking import wait_for
 from nooa_opt.config import checked, project_options
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.report import words
-from nooa_opt.rollout.bench import read_agent
+from nooa_opt.rollout.agent_file import read_agent
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
 from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.sandbox.selftest import check_sandbox

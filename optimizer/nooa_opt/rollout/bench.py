@@ -1,24 +1,25 @@
 """Checks the user's agent, suite and models, and sets up all that rollouts need. Nothing is spent here."""
 
-import ast
 import gc
+import hashlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from nooa_opt.errors import BadInput
+from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Live, Signature, Suite, Task
 from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import BUILT_IN, load_suite, with_scorer
+from nooa_tasks.catalogue import load_suite, with_scorer
 from nooa_tasks.identity import digest_of, scorer_code_digest
 from nooa_tasks.packing import pack, samples
 from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.splits import split
+from nooa_tasks.wording import listed
 
 DEFAULT_CONCURRENCY = 8
 FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
@@ -46,6 +47,19 @@ class Bench:
         with collector_paused():
             return digest_of(self.suite)
 
+    @property
+    def identity(self) -> dict[str, str]:
+        """What must stay the same for a run's scores to compare, and so for it to be resumed."""
+        return {
+            "agent": _digest(self.source),
+            **{f"agent's module {name}.py": _digest(text) for name, text in self.workers.modules.items()},
+            "suite": self.suite_digest,
+            "models": self.models.identity,
+            "entry": self.entry.name,
+            "holdout": str(self.settings.holdout),
+            "seed": str(self.settings.seed),
+        }
+
     @cached_property
     def scorer_digest(self) -> str:
         """Changes with the code of a scorer of the user's own. See `Runner.first_rescored`."""
@@ -56,13 +70,18 @@ class Bench:
         """What the user should know of how the suite was read."""
         chosen = getattr(self.suite.scorer, "func", None)
         notes = [f"Scorer: {name}. {known.__doc__}" for name, known in COMPARISONS.items() if known is chosen]
+        tasks = self.suite.tasks
+        if unfilled := [name for name in self.entry.parameters if not any(name in task.inputs for task in tasks)]:
+            notes.append(f"No task gives {listed(unfilled)}, so {self.entry.name} uses its default.")
         searched = len(self.search_tasks)
-        unsealed = sum(task.split != "test" for task in self.suite.tasks)
-        if unsealed < len(self.suite.tasks) and searched < unsealed:
+        unsealed = sum(task.split != "test" for task in tasks)
+        if unsealed < len(tasks) and searched < unsealed:
             notes.append(f"{unsealed - searched:,} search tasks repeat the input of a test task, and are left out.")
         return notes
 
     def require_enough_to_search(self) -> None:
+        keys = [route.get("api_key") for route in self.models.routes.values()]
+        refuse_secrets(self.settings.agent, self.source, keys)
         name, searched, sealed = self.suite.name, len(self.search_tasks), len(self.test_tasks)
         if searched < FEWEST_TASKS or (self.settings.holdout and sealed < FEWEST_TASKS):
             fixed = any(task.split == "test" for task in self.suite.tasks)
@@ -71,25 +90,8 @@ class Bench:
             raise BadInput(f"{name} gives {counts}, and each needs at least {FEWEST_TASKS}. {advice}")
 
 
-def read_agent(path: str) -> str:
-    try:
-        source = Path(path).read_bytes().decode("utf-8")
-        ast.parse(source.encode(), path)
-    except OSError as error:
-        seeded = next((suite for suite, seed in BUILT_IN.items() if seed == Path(path).name), None)
-        hint = (
-            f" `nooa-opt init {seeded}` writes that seed agent as agent.py."
-            if seeded and not Path(path).exists()
-            else ""
-        )
-        raise BadInput(f"Cannot read the agent file {path}: {error.strerror}.{hint}") from error
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except SyntaxError as error:
-        raise BadInput(f"{path}, line {error.lineno or 1}: {error.msg}.") from error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise BadInput(f"{path} is not Python that can be read: {error}.") from error
-    return source
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 async def _try_live_inputs(suite: Suite, workers: Workers, models: Models) -> None:

@@ -55,6 +55,7 @@ class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
         self.settings = settings
         policy = make_policy(settings, private_paths)
+        self.modules = {name: text for name, (_, text) in policy.modules.items()}  # the agent's local ones
         self._host = Host(policy)
         self._cluster = Cluster(settings.cluster, policy) if settings.cluster else None
         self._starting: asyncio.Task[None] | None = None

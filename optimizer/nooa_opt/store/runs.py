@@ -111,7 +111,9 @@ def _lock(folder: Path, patience: float) -> "BaseFileLock":
 def _find(name: str | None) -> str:
     known = run_ids()
     if not known:
-        raise BadInput(f"There is no run in {STORE} yet. Start one with `nooa-opt evolve`, without --resume.")
+        above = next((folder for folder in Path.cwd().parents if (folder / _RUNS).is_dir()), None)
+        advice = f"Those of {above} are read from there." if above else "Start one with `nooa-opt evolve AGENT.py`."
+        raise BadInput(f"There is no run in this folder's {STORE}. {advice}")
     if name and name not in known:
         raise BadInput(f"There is no run {name} in {STORE}. The latest are {', '.join(known[-5:])}.")
     return name or known[-1]
@@ -144,6 +146,6 @@ def _refuse_changes(name: str, before: Mapping[str, str], now: Mapping[str, str]
 def _change(part: str, before: str | None, now: str | None) -> str:
     if before == now:
         return ""
-    is_digest = re.fullmatch(r"[0-9a-f]{12,}", before or "")
+    is_digest = re.fullmatch(r"[0-9a-f]{12,}", before or now or "")
     changed = f"the {part} {'have' if part.endswith('s') else 'has'} changed"
     return changed if is_digest else f"{changed} from {before or 'none'} to {now or 'none'}"

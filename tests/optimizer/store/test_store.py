@@ -168,6 +168,15 @@ def test_resume_takes_new_limits_but_names_what_else_changed():
         assert (run.id, run.settings.budget) == ("r1", 9.0)
 
 
+def test_from_a_subfolder_the_folder_with_the_runs_is_named(tmp_path, monkeypatch):
+    with new_run():
+        Path("agents").mkdir()
+    monkeypatch.chdir("agents")
+    with pytest.raises(BadInput) as refusal:
+        open_run()
+    assert f"Those of {tmp_path} " in str(refusal.value)
+
+
 def test_newer_and_damaged_journals_are_refused_untouched():
     with new_run():
         pass
