@@ -79,7 +79,7 @@ class Bench:
             notes.append(f"{unsealed - searched:,} search tasks repeat the input of a test task, and are left out.")
         return notes
 
-    def require_enough_to_search(self) -> None:
+    def require_fit_to_search(self) -> None:
         keys = [route.get("api_key") for route in self.models.routes.values()]
         refuse_secrets(self.settings.agent, self.source, keys)
         name, searched, sealed = self.suite.name, len(self.search_tasks), len(self.test_tasks)
@@ -88,6 +88,8 @@ class Bench:
             advice = "Add tasks to each split." if fixed else "Add tasks with other inputs, or change --holdout."
             counts = f"{searched} tasks to search on and {sealed} to test on"
             raise BadInput(f"{name} gives {counts}, and each needs at least {FEWEST_TASKS}. {advice}")
+
+    require_enough_to_search = require_fit_to_search
 
 
 def _digest(text: str) -> str:
