@@ -12,14 +12,14 @@ from nooa.config import ExecutionConfig, TruncationConfig
 from nooa.context_blocks import Blocks, ContextBlocks, as_blocks
 from nooa.decorators import implement
 from nooa.dispatch import Plan, runtime_of
-from nooa.errors import DynamicMethodAdditionError
+from nooa.errors import DynamicMethodAdditionError, require_kind
 from nooa.events import EventQuery
 from nooa.history import History
 from nooa.hooks import EventManager
 from nooa.runtime import ContextStats, Runtime
 from nooa.skill import Skill
 from nooa.strategies import CodeActStrategy
-from nooa.unifiedllm.client import UnifiedLLM, inherited_llm
+from nooa.unifiedllm.client import UnifiedLLM, as_client, inherited_llm
 
 _OMITTED: Any = object()
 
@@ -34,10 +34,12 @@ def _refuse_function(owner: str, name: str, value: object) -> None:
 def _client(llm: Any, owner: str) -> UnifiedLLM:
     if llm is None:
         raise ValueError(f"{owner} has no model: pass llm= to the class or to its constructor.")
-    if not hasattr(llm, "acall"):
-        raise TypeError(f"{owner} takes a client as llm=, such as get_llm_client('local'), not {type(llm).__name__}.")
-    client: UnifiedLLM = llm
-    return client
+    return as_client(llm)
+
+
+def _check_settings(truncation: object, event_query: object) -> None:
+    require_kind("truncation", truncation, TruncationConfig)
+    require_kind("event_query", event_query, EventQuery)
 
 
 def _implement_methods(cls: type) -> None:
@@ -90,6 +92,8 @@ class Agent(metaclass=_AgentType):
             if not others:
                 raise
             raise TypeError(f"{cls.__name__} has class keywords that no base takes: {', '.join(others)}.") from error
+        _check_settings(truncation, event_query)
+        require_kind("execution", execution, ExecutionConfig)
         # Only what is given is stored, so that the rest is found through the MRO.
         if llm is not None:
             cls._class_llm = _client(llm, cls.__name__)
@@ -115,6 +119,7 @@ class Agent(metaclass=_AgentType):
         for name, value in {"render_config": render_config, "storage": storage}.items():
             if value is not None:
                 raise TypeError(f"{name}= is not supported by this runtime.")
+        _check_settings(truncation, event_query)
         self._runtime = Runtime(
             self,
             _client((self._class_llm or inherited_llm.get()) if llm is _OMITTED else llm, type(self).__name__),

@@ -55,9 +55,9 @@ class Call:
     def has_result(self) -> bool:
         return self.accepted is not _NOTHING
 
-    async def instructions(self) -> str:
+    async def instructions(self, arguments: Mapping[str, Any] | None = None) -> str:
         """The docstring, expanded and without its examples, and what the annotations say of the parameters."""
-        text = await expand(self.method.task, {"self": self.agent} | self.kwargs)
+        text = await expand(self.method.task, {"self": self.agent, **self.kwargs, **(arguments or {})})
         notes = {name: spec.description for name, spec in self.method.specs.items() if not spec.hidden}
         notes["result"] = self.method.result_type.description
         described = "\n".join(f"{name}: {note}" for name, note in notes.items() if note)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any, Self
 
-from nooa.errors import NemoOOAgentsRuntimeError
+from nooa.errors import NemoOOAgentsRuntimeError, require_kind
 from nooa.events import EventQuery
 
 __all__ = ["Context", "ContextBlocks", "DynamicContext", "ScopedContext"]
@@ -19,8 +19,9 @@ class Context:
     def __init__(self, value: Any = None, *, expr: str | None = None, prefix: bool = False) -> None:
         if (value is None) == (expr is None):
             raise TypeError("A Context takes exactly one of a value and expr=.")
+        require_kind("expr", expr, str)
         self.value, self.expr, self.prefix = value, expr, prefix
-        self.code = None if expr is None else compile(expr.strip(), "<context block>", "eval")
+        self.code = None if expr is None else compile(expr.strip(), f"<context block {expr!r}>", "eval")
 
     def __repr__(self) -> str:
         return f"Context({self.value!r})" if self.expr is None else f"Context(expr={self.expr!r})"
@@ -37,6 +38,7 @@ Blocks = dict[str, Context | None]  # None switches a block off
 
 
 def as_blocks(values: Mapping[str, Any] | None) -> Blocks:
+    require_kind("context", values, Mapping)
     return {key: v if v is None or isinstance(v, Context) else Context(v) for key, v in (values or {}).items()}
 
 
@@ -102,8 +104,7 @@ class ScopedContext:
     """Blocks and a history query for the calls inside a `with` block, or for a method given it by `@strategy`."""
 
     def __init__(self, context: Mapping[str, Any] | None = None, events: EventQuery | None = None) -> None:
-        if events is not None and not isinstance(events, EventQuery):
-            raise TypeError(f"events= takes an EventQuery, not {type(events).__name__}.")
+        require_kind("events", events, EventQuery)
         self.context, self.events = as_blocks(context), events
 
     def __enter__(self) -> Self:

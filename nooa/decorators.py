@@ -7,11 +7,12 @@ from typing import Any, TypeVar, cast
 from nooa.config import TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.dispatch import Plan, model_driven, ordinary
+from nooa.errors import require_kind
 from nooa.methods import Method
 from nooa.source import prelude_of
 from nooa.strategies import CodeActStrategy, Strategy
 from nooa.tracing import no_trace
-from nooa.unifiedllm import UnifiedLLM
+from nooa.unifiedllm.client import UnifiedLLM, as_client
 
 __all__ = ["no_trace", "strategy"]
 
@@ -28,8 +29,9 @@ def strategy(
     """Choose how a model runs this function, with what context, and which model does."""
     if not isinstance(strategy_instance, Strategy | None):
         raise TypeError("strategy takes an instance, as in `@strategy(PredictStrategy())` or `@strategy()`.")
-    if isinstance(llm, str):
-        raise TypeError(f"llm= takes a client, such as get_llm_client({llm!r}).")
+    if llm is not None and not callable(llm):
+        as_client(llm)
+    require_kind("truncation", truncation, TruncationConfig)
     scope = context if isinstance(context, ScopedContext | None) else ScopedContext(context)
     plan = Plan(strategy_instance or CodeActStrategy(), scope, llm, truncation)
 

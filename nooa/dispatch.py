@@ -22,7 +22,7 @@ from nooa.hooks import AgentCallContext
 from nooa.methods import Method
 from nooa.runtime import Runtime
 from nooa.strategies import Call, Strategy
-from nooa.unifiedllm.client import UnifiedLLM, inherited_llm
+from nooa.unifiedllm.client import UnifiedLLM, as_client, inherited_llm
 
 Function = Callable[..., Any]
 
@@ -53,6 +53,7 @@ def model_driven(method: Method, plan: Plan) -> Function:
         agent, args = (args[0], args[1:]) if method.takes_self else (None, args)
         llm = None if "llm" in method.signature.parameters else kwargs.pop("llm", None)
         llm = llm or (plan.llm(agent) if plan.llm_depends_on_agent else plan.llm)
+        llm = llm and as_client(llm)
         runtime = runtime_of(agent) if method.takes_self else _standalone_runtime(method, llm)
         nested = _loop_is_held.get() or any(frame.model_driven for frame in running_frames())
         frame = Frame(agent, method.name, current_frame.get(), model_driven=True, scope=plan.scope)

@@ -31,3 +31,9 @@ class DynamicMethodAdditionError(AttributeError):
 
 class InvariantError(ValueError):
     """A precondition or postcondition does not hold."""
+
+
+def require_kind(name: str, value: object, kind: type) -> None:
+    """A setting of the wrong kind would otherwise fail later, somewhere that does not name it."""
+    if value is not None and not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}.")

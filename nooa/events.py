@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Self
 
+from nooa.errors import require_kind
 from nooa.frames import current_call_id
 from nooa.media import Media
 from nooa.text import fenced
@@ -139,6 +140,7 @@ class EventQuery:
     limit: int | None = None
 
     def __post_init__(self) -> None:
+        require_kind("An event query's type, such as 'Task',", self.type, str)
         if self.limit is not None and self.limit < 0:
             raise ValueError(f"An event query's limit cannot be negative: {self.limit}.")
 

@@ -16,6 +16,7 @@ from nooa.agentdoc.members import resolve
 from nooa.errors import GenerationError
 from nooa.examples import Example, split_examples
 from nooa.strategy_validation import ResultType
+from nooa.templates import names_in
 from nooa.typecheck import explain, holder_of
 
 # Strict validation wants an exact instance for these, where a subclass or a dict of the fields will do.
@@ -63,6 +64,10 @@ class Method:
         """How each parameter is shown."""
         scope = self.function.__globals__ | self.local_names
         return {name: spec_of(resolve(p.annotation, scope)) for name, p in self.signature.parameters.items()}
+
+    @cached_property
+    def task_uses_arguments(self) -> bool:
+        return not names_in(self.task).isdisjoint(self.signature.parameters)
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value, defaults included. Values are checked, and never copied or converted."""

@@ -18,8 +18,8 @@ CUT_OFF = {
 }
 # A closing fence is as far in as its opening one, so that a fence inside an indented docstring does not end the code.
 _CODE = re.compile(
-    r"^(?P<indent>[ \t]*)[^\n`]*?(?P<fence>`{3,})(?P<language>\w*)[ \t]*\r?\n"
-    r"(?P<code>.*?)(?:^(?P=indent)(?P=fence)|(?P=fence)?\s*\Z)",
+    r"^(?P<indent>[ \t]*+)[^\n`]*?(?P<fence>`{3,})(?P<language>\w*)[ \t]*\r?\n"
+    r"(?P<code>.*?)(?:^(?P=indent)(?P=fence)|(?P=fence)\s*\Z|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -89,7 +89,8 @@ def _action(call: ToolCall, methods: frozenset[str]) -> Action:
         case _, None:
             return Mistake("The tool's arguments are not a valid JSON object.", call)
         case "execute_python", {"code": str(code)} if code.strip():
-            return RunCode(code, call)
+            fenced = cells_in(code) if code.lstrip().startswith("```") else []
+            return RunCode("\n".join(fenced) or code, call)
         case "execute_python", _:
             return Mistake("execute_python needs `code`, a string of Python.", call)
         case "return_result", {"result": value} if len(arguments or ()) == 1:

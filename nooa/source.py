@@ -5,6 +5,7 @@ import dis
 import inspect
 import linecache
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -36,15 +37,25 @@ def prelude_of(function: Callable[..., Any]) -> str | None:
 def _definition(function: Callable[..., Any]) -> Definition | None:
     code = function.__code__
     linecache.checkcache(code.co_filename)
-    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    return _definitions(source).get((code.co_name, code.co_firstlineno))
+    lines = _Lines(linecache.getlines(code.co_filename, function.__globals__))
+    return _definitions(lines).get((code.co_name, code.co_firstlineno))
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """A cache key that does not read the file again: linecache gives the same list for as long as it is unchanged."""
+
+    lines: list[str]
+
+    def __hash__(self) -> int:
+        return id(self.lines)
 
 
 @lru_cache(maxsize=8)
-def _definitions(source: str) -> dict[tuple[str, int], Definition]:
+def _definitions(source: _Lines) -> dict[tuple[str, int], Definition]:
     """Each function by its name and first line. A file is parsed once, however many methods it has."""
     try:
-        pending: list[ast.AST] = [ast.parse(source)]
+        pending: list[ast.AST] = [ast.parse("".join(source.lines))]
     except SyntaxError:  # a notebook's cell, with its magics
         return {}
     found = {}

@@ -19,7 +19,7 @@ from nooa.unifiedllm.schema import schema_of
 
 __all__ = ["InvariantError", "ResultType", "check_conditions"]
 
-_FENCED = re.compile(r"```\w*[ \t]*\n(.*?)\n?[ \t]*```", re.DOTALL)
+_FENCED = re.compile(r"```\w*[ \t]*\n(.*?)```", re.DOTALL)
 _UNREADABLE = (ValueError, SyntaxError, TypeError, KeyError, RecursionError)
 
 

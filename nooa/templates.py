@@ -31,6 +31,11 @@ async def expand(template: str, names: Mapping[str, Any]) -> str:
     return "".join([part if isinstance(part, str) else await _fill(part, names) for part in _parse(template)])
 
 
+def names_in(template: str) -> set[str]:
+    """The words in its expressions."""
+    return {word for part in _parse(template) if isinstance(part, _Field) for word in re.findall(r"\w+", part.written)}
+
+
 async def _fill(field: _Field, names: Mapping[str, Any]) -> str:
     try:
         value = await evaluate(field.code, names)
@@ -48,22 +53,24 @@ def _parse(template: str) -> tuple[str | _Field, ...]:
 
 
 def _parts(template: str) -> Iterator[str | _Field]:
-    position = 0
+    position, closings = 0, _closings(template)
     while brace := _BRACES.search(template, position):
         yield template[position : brace.start()]
-        end = _closing(template, brace.start()) if brace[0] == "{" else None
+        end = closings.get(brace.start()) if brace[0] == "{" else None
         yield _field(template[brace.start() : end]) if end else brace[0][0]
         position = end or brace.end()
     yield template[position:]
 
 
-def _closing(template: str, start: int) -> int | None:
-    depth = 0
-    for index in range(start, len(template)):
-        depth += (template[index] == "{") - (template[index] == "}")
-        if not depth:
-            return index + 1
-    return None
+def _closings(template: str) -> dict[int, int]:
+    """Where each pair of braces ends, by where it starts."""
+    opened, closings = [], {}
+    for brace in re.finditer("[{}]", template):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened:
+            closings[opened.pop()] = brace.end()
+    return closings
 
 
 def _field(written: str) -> str | _Field:

@@ -45,6 +45,8 @@ def spec(target: object = None, name: str | None = None, /, **options: Any) -> S
     """Say how something is shown: in `Annotated`, as a decorator, or as `spec(owner, "name", ...)`."""
     if unknown := options.keys() - Spec._fields:
         raise TypeError(f"spec() has no option {min(unknown)!r}. Its options are {', '.join(Spec._fields)}.")
+    if isinstance(target, str):
+        raise TypeError(f"spec() takes its options by name, as in spec(description={target!r}).")
     mark = Spec(**options)
     if name is not None:
         marks = member_specs(target)

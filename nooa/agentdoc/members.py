@@ -158,9 +158,11 @@ def scope_of(cls: type) -> dict[str, Any]:
 
 
 def instance_state(instance: object) -> Mapping[str, Any]:
-    """The attributes that an instance stores, in its dictionary or its slots."""
+    """The attributes that an instance stores, in its dictionary, its slots or a named tuple's places."""
     state = getattr(instance, "__dict__", {})
     cls: type = type(instance)
+    if isinstance(instance, tuple) and hasattr(cls, "_fields"):
+        return dict(zip(cls._fields, instance, strict=True))
     if not hasattr(cls, "__slots__"):
         return state
     slots = {name: getattr(instance, name) for name in _slots(cls) if hasattr(instance, name)}

@@ -18,23 +18,36 @@ from nooa.agentdoc.members import visible_fields
 _BUDGET = 50_000
 _DEEPEST = 80
 _LARGEST_SORTED_SET = 5_000
-_TABLE_ROWS = 6
+_TABLE_ROWS = 6  # or a quarter of the length limit, if that is more
+_NO_EFFECT = {"concise", "expand_all", "indent_guides", "instance_mode"}  # NVIDIA's options of layout
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SEQUENCES = (list, tuple, deque, array, UserList, KeysView, ValuesView, ItemsView)
 
 
 def pformat(
-    obj: object, *, max_length: int | None = None, max_string: int | None = None, max_depth: int | None = None
+    obj: object,
+    *,
+    max_length: int | None = None,
+    max_string: int | None = None,
+    max_depth: int | None = None,
+    **layout: Any,
 ) -> str:
     """A value as text. Whole values look like literals; a cut one states its size and what is shown."""
+    if unknown := layout.keys() - _NO_EFFECT:
+        raise TypeError(f"A preview has no option {min(unknown)!r}. Its limits are max_length, max_string, max_depth.")
     return _Preview(max_length, max_string, max_depth).render(obj)
 
 
 def pprint(
-    obj: object, *, max_length: int | None = None, max_string: int | None = None, max_depth: int | None = None
+    obj: object,
+    *,
+    max_length: int | None = None,
+    max_string: int | None = None,
+    max_depth: int | None = None,
+    **layout: Any,
 ) -> None:
     """Print a value, cut to the given limits."""
-    print(pformat(obj, max_length=max_length, max_string=max_string, max_depth=max_depth))
+    print(pformat(obj, max_length=max_length, max_string=max_string, max_depth=max_depth, **layout))
 
 
 def truncating_pformat(obj: object, *, max_chars: int | None = None, **limits: int | None) -> str:
@@ -66,7 +79,7 @@ class _Preview:
         self.max_length = sys.maxsize if max_length is None else max(max_length, 0)
         self.max_string = sys.maxsize if max_string is None else max(max_string, 0)
         self.max_depth = _DEEPEST if max_depth is None else min(max_depth, _DEEPEST)
-        self.budget = sys.maxsize if max_length is None else _BUDGET
+        self.budget = sys.maxsize if max_length is None else max(_BUDGET, max_length)
         self.open: list[int] = []
 
     def render(self, value: Any) -> str:
@@ -156,9 +169,6 @@ class _Preview:
         name = type(value).__name__
         if self.exhausted:
             return f"{name}(...)"
-        if isinstance(value, tuple):
-            pairs = zip(value._fields, value, strict=True)  # type: ignore[attr-defined]
-            return f"{name}({self.join(pairs, lambda pair: f'{pair[0]}={self.render(pair[1])}')})"
         # Declared fields are the type's shape, so a small limit on lengths does not cut them.
         fields = visible_fields(value)
         shown = [f"{field.name}={self.field(field)}" for field in fields[: max(self.max_length, 50)]]
@@ -205,10 +215,9 @@ class _Preview:
         return f"{header}, columns={{{columns}}}, rows={rows})"
 
     def labelled(self, table: Any, render_row: Callable[[int], str]) -> str:
-        rows = _Preview(self.max_length if self.max_length == sys.maxsize else min(self.max_length, _TABLE_ROWS), 0, 0)
-        return (
-            "{" + rows.elided(range(len(table)), lambda at: f"{self.render(table.index[at])}: {render_row(at)}") + "}"
-        )
+        preview = _Preview(max(min(self.max_length, _TABLE_ROWS), self.max_length // 4), 0, 0)
+        rows = preview.elided(range(len(table)), lambda at: f"{self.render(table.index[at])}: {render_row(at)}")
+        return f"{{{rows}}}"
 
     def own_repr(self, value: Any) -> str:
         text = _cut(_ADDRESS.sub("", repr(value)), max(self.max_string, 80))

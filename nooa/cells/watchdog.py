@@ -29,31 +29,80 @@ class CellTimeout(Stop):
 
 
 class _Watch:
-    def __init__(self, namespace: dict[str, Any], seconds: float | None) -> None:
-        self.namespace, self.seen = namespace, time.monotonic()
+    def __init__(self, seconds: float | None) -> None:
+        self.seen = time.monotonic()
         self.deadline = self.seen + (seconds or math.inf)
         self.busy_left = math.inf if seconds else RUNAWAY_SECONDS
-        self.over = threading.Event()
 
-    def overdue_at(self, frame: FrameType | None) -> bool:
-        """Whether this stack is running the cell, and should not be."""
-        while frame and frame.f_globals is not self.namespace:
-            frame = frame.f_back
-        if frame is None:
-            return False
+    def overdue(self) -> bool:
+        """Asked whenever the cell is seen running."""
         now = time.monotonic()
         self.busy_left -= min(now - self.seen, _TICK)
         self.seen = now
         return now > self.deadline or self.busy_left < 0
 
-    def patrol(self) -> None:
-        while not self.over.wait(_TICK):
+
+class _Patrol:
+    """One thread for all the cells that are running. With one each, their cost would grow as their number squared."""
+
+    def __init__(self) -> None:
+        self._watches: dict[int, _Watch] = {}  # by the id of the cell's globals
+        self._lock, self._idle = threading.Lock(), threading.Event()
+        self._on_main_thread = 0
+
+    @contextmanager
+    def watching(self, namespace: dict[str, Any], seconds: float | None) -> Iterator[None]:
+        with self._lock:
+            if not self._watches:
+                self._idle = threading.Event()
+                threading.Thread(target=self._walk, args=[self._idle], name="nooa cell watchdog", daemon=True).start()
+            self._watches[id(namespace)] = _Watch(seconds)
+        try:
+            with self._signals():
+                yield
+        finally:
+            with self._lock:
+                del self._watches[id(namespace)]
+                if not self._watches:
+                    self._idle.set()
+
+    @contextmanager
+    def _signals(self) -> Iterator[None]:
+        if not _HAS_SIGNALS or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        if not self._on_main_thread:
+            # The handler stays: a signal that is still on its way would otherwise end the process.
+            signal.signal(signal.SIGVTALRM, self._on_signal)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
+        self._on_main_thread += 1
+        try:
+            yield
+        finally:
+            self._on_main_thread -= 1
+            if not self._on_main_thread:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def _overdue_at(self, frame: FrameType | None) -> bool:
+        """Whether this stack is running a cell, and should not be."""
+        while frame:
+            if (watch := self._watches.get(id(frame.f_globals))) and watch.overdue():
+                return True
+            frame = frame.f_back
+        return False
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._overdue_at(frame):
+            raise CellTimeout
+
+    def _walk(self, idle: threading.Event) -> None:
+        while not idle.wait(_TICK):
             for thread, frame in sys._current_frames().items():
-                if self.overdue_at(frame):
+                if self._overdue_at(frame):
                     self._interrupt(thread)
 
     def _interrupt(self, thread: int) -> None:
-        if thread == threading.main_thread().ident and self in _signalled:
+        if thread == threading.main_thread().ident and self._on_main_thread:
             signal.pthread_kill(thread, signal.SIGVTALRM)  # which also ends a sleep
         else:
             import ctypes
@@ -61,44 +110,17 @@ class _Watch:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(CellTimeout))
 
 
-_signalled: list[_Watch] = []
-
-
-def _on_signal(number: int, frame: FrameType | None) -> None:
-    if any(watch.overdue_at(frame) for watch in _signalled):
-        raise CellTimeout
-
-
-@contextmanager
-def _signals_for(watch: _Watch) -> Iterator[None]:
-    if not _HAS_SIGNALS or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    if not _signalled:
-        # The handler stays: a signal that is still on its way would otherwise end the process.
-        signal.signal(signal.SIGVTALRM, _on_signal)
-        signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
-    _signalled.append(watch)
-    try:
-        yield
-    finally:
-        _signalled.remove(watch)
-        if not _signalled:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+_patrol = _Patrol()
 
 
 @asynccontextmanager
 async def time_limit(namespace: dict[str, Any], seconds: float | None) -> AsyncIterator[None]:
     """Raises CellTimeout in, or out of, the code that runs in `namespace`."""
-    watch = _Watch(namespace, seconds)
-    threading.Thread(target=watch.patrol, name="nooa cell watchdog", daemon=True).start()
     try:
-        with _signals_for(watch):
+        with _patrol.watching(namespace, seconds):
             async with asyncio.timeout(seconds) as waiting:
                 yield
     except TimeoutError:
         if waiting.expired():
             raise CellTimeout from None
         raise
-    finally:
-        watch.over.set()

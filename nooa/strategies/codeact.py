@@ -35,6 +35,7 @@ class _Loop:
     def __init__(self, call: Call, config: CodeActConfig, session: Session) -> None:
         self.call, self.config, self.session = call, config, session
         self.allowance = _Allowance(config, call.method_name)
+        self.has_acted = False
 
     async def run(self) -> Any:
         layout = await brief(self.call, self.session.module_names, previews=self.config.prefill is not None)
@@ -84,6 +85,7 @@ class _Loop:
         output, returned = await self.session.run(cell.code)
         output.tool_call_id, output.is_prelude = tool_call_id, cell.is_prelude
         self.call.record(output)
+        self.has_acted |= not (cell.is_prelude or output.error)
         if output.explicit_return:
             self.accept(returned)
         return not output.error
@@ -96,6 +98,8 @@ class _Loop:
             self.call.record(Error(f"Text alone does not finish the task. {advice}"))
         elif not text:
             raise ValidationError(f"The reply was empty. {advice}")
+        elif self.call.method.result_type.is_none and not self.has_acted:
+            raise ValidationError(f"Nothing has been done yet. {advice}")
         else:
             try:
                 self.accept(None if self.call.method.result_type.is_none else text)

@@ -14,7 +14,6 @@ from nooa.call import Call
 from nooa.config import PredictConfig
 from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
-from nooa.examples import Example
 from nooa.prompt import Layout
 from nooa.replies import CUT_OFF, text_of
 from nooa.strategies.base import Strategy
@@ -49,18 +48,19 @@ class PredictStrategy(Strategy):
         raise GenerationError(f"{call.method_name} got no valid reply in {attempts} attempts. {problem}")
 
     async def _begin(self, call: Call, wrapped: bool) -> Layout:
-        """Examples go first, as turns in the real call's format. The instructions open the first of them."""
+        """Examples go first, as turns in the real call's format. Instructions are given again only if they differ."""
         instructions, arguments = await call.instructions(), self._listed(call, call.kwargs)
         call.begin(paragraphs(instructions, arguments))
-        turns = [self._turn(call, example, wrapped) for example in call.method.examples]
-        if not turns:
-            return Layout(context_last=False)
-        turns[0] = paragraphs(instructions, turns[0][0]), turns[0][1]
-        return Layout(examples=turns, task=arguments or instructions, context_last=False)
-
-    def _turn(self, call: Call, example: Example, wrapped: bool) -> tuple[str, str]:
-        answer = to_jsonable_python({"value": example.result} if wrapped else example.result)
-        return self._listed(call, call.method.arguments_of(example)), json.dumps(answer, ensure_ascii=False)
+        turns, said = [], None
+        for example in call.method.examples:
+            given = call.method.arguments_of(example)
+            # A docstring may hold `{argument}`, and must then be filled in with the example's, not with this call's.
+            own = await call.instructions(given) if call.method.task_uses_arguments else instructions
+            answer = to_jsonable_python({"value": example.result} if wrapped else example.result)
+            question = paragraphs(own if own != said else "", self._listed(call, given))
+            turns.append((question, json.dumps(answer, ensure_ascii=False)))
+            said = own
+        return Layout(examples=turns, task=arguments if said == instructions else None, context_last=False)
 
     def _listed(self, call: Call, arguments: dict[str, Any]) -> str:
         most = self.config.max_param_chars
@@ -86,6 +86,10 @@ def _output_model(result_type: ResultType) -> type[pydantic.BaseModel]:
     return result_type.holder
 
 
+def _is_one_text(parsed: Any) -> bool:
+    return isinstance(parsed, dict) and [type(value) for value in parsed.values()] == [str]
+
+
 def _answer_in(response: LLMResponse, wrapped: bool) -> Any:
     """What is inside the wrapper. A reply without one is passed on as text, to be read as the type allows."""
     text = text_of(response)
@@ -98,6 +102,9 @@ def _answer_in(response: LLMResponse, wrapped: bool) -> Any:
             parsed = json.loads(candidate, strict=False)
             if isinstance(parsed, dict) and "value" in parsed:
                 return parsed["value"]
+            # JSON that lacks the wrapper, or misnames it, must not pass for prose.
+            if candidate == text and (isinstance(parsed, str | None) or _is_one_text(parsed)):
+                return parsed
     if wrapped and _OPENS_WRAPPER.match(text):
         raise ValidationError("The reply is not valid JSON.")
     return text

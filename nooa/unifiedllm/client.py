@@ -64,6 +64,14 @@ class UnifiedLLM(ABC):
         return f"{type(self).__name__}({self.model!r})"
 
 
+def as_client(llm: Any) -> UnifiedLLM:
+    if not hasattr(llm, "acall"):
+        example = llm if isinstance(llm, str) else "local"
+        raise TypeError(f"llm= takes a client, such as get_llm_client({example!r}), not {type(llm).__name__}.")
+    client: UnifiedLLM = llm
+    return client
+
+
 # The model of an agent that names none: that of the running agent, or the one that a host program sets.
 inherited_llm: ContextVar[UnifiedLLM | None] = ContextVar("inherited_llm", default=None)
 
