@@ -38,6 +38,11 @@ class Evaluation:
         return self.standing.score
 
     @property
+    def cost_usd(self) -> float:
+        """The mean cost of one task, as for a candidate."""
+        return self.standing.cost_usd
+
+    @property
     def total_usd(self) -> float:
         """What the agent's calls cost over all the tasks."""
         return sum(rollout.cost_usd for rollout in self.results)

@@ -23,12 +23,13 @@ def suites(as_json: Json = False) -> None:
 
 
 def init(
-    data: Annotated[Path, typer.Argument(metavar="FILE", help="A data file with a column of answers.")],
+    data: Annotated[Path, typer.Argument(metavar="SUITE", help="A data file with answers, or a built-in suite.")],
     expected: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the answers.")] = "expected",
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where the agent goes.")] = Path("agent.py"),
     force: Force = False,
 ) -> None:
-    """Write a starter agent from a data file's columns."""
+    """Write an agent to start from, for a data file or a built-in suite."""
+    from nooa_tasks.catalogue import BUILT_IN
     from nooa_tasks.starter import starter_agent
 
     from nooa_opt.api.running import suite_errors
@@ -40,7 +41,8 @@ def init(
         write_whole(output, starter_agent(data, expected))
     column = [] if expected == "expected" else ["--expected", expected]
     command = shlex.join(["nooa-opt", "evolve", str(output), "--suite", str(data), *column])
-    show(f"Wrote {output}. Say in its docstrings what the job is, then run:", f"  {command}")
+    advice = "Run:" if str(data) in BUILT_IN else "Say in its docstrings what the job is, then run:"
+    show(f"Wrote {output}. {advice}", f"  {command}")
 
 
 @with_settings("agent", "Models", "Sandbox")

@@ -79,7 +79,6 @@ class Meter:
         self.spent_usd += usd
         self.spent_tokens += tokens
         hold.tab.paid_usd += usd
-        hold.tab.paid_tokens += tokens
         if key:
             hold.tab.cost_usd += usd
             hold.tab.tokens += tokens

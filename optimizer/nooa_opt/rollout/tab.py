@@ -59,7 +59,6 @@ class Tab:
     cost_usd: float = 0.0  # as if nothing were replayed
     tokens: int = 0
     paid_usd: float = 0.0  # what was not replayed
-    paid_tokens: int = 0
     replayed_seconds: float = 0.0  # what the replayed calls took when they were paid for
     exchanges: list[Exchange] = field(default_factory=list)
     clock: WaitClock = field(default_factory=WaitClock)
