@@ -29,11 +29,10 @@ def init(
     force: Force = False,
 ) -> None:
     """Write an agent to start from, for a data file or a built-in suite."""
-    from nooa_tasks.catalogue import BUILT_IN
-    from nooa_tasks.starter import starter_agent
-
     from nooa_opt.api.running import suite_errors
     from nooa_opt.ship.files import require_new, require_writable, write_whole
+    from nooa_tasks.catalogue import BUILT_IN
+    from nooa_tasks.starter import starter_agent
 
     require_writable(output, sparing=[data])
     require_new(output, force)
