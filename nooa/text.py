@@ -22,4 +22,7 @@ def fenced(code: str) -> str:
 def without_thoughts(reply: str) -> str:
     """A reply without the `<think>` text that some models open with."""
     reply = reply.strip()
-    return reply.partition("</think>")[2].strip() if reply.startswith("<think>") else reply
+    thought, end, answer = reply.partition("</think>")
+    # Some chat templates open the thought themselves, so only its end comes, on a line of its own.
+    opened = reply.startswith("<think>") or (end and thought.endswith("\n") and not reply.startswith(("{", "```")))
+    return answer.strip() if opened else reply

@@ -10,12 +10,14 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
 
 from nooa.agentdoc import pformat
+from nooa.agentdoc.members import visible_members
 from nooa.redact import redact
 
 __all__ = ["disable_tracing", "enable_tracing", "no_trace"]
@@ -147,12 +149,21 @@ def _check_plain(value: Any, room: list[int]) -> None:
     room[0] -= len(value) if isinstance(value, str | bytes | list | tuple | set | frozenset | dict) else 0
     if room[0] < 0 or isinstance(value, Iterator):
         raise ValueError("It cannot be stored.")
-    if hasattr(type(value), "model_fields") or hasattr(type(value), "__dataclass_fields__"):
+    cls: type = type(value)
+    if hasattr(cls, "model_fields") or hasattr(cls, "__dataclass_fields__"):
+        if _has_hidden_fields(cls):
+            raise ValueError("Only a preview leaves its hidden fields out.")
         value = getattr(value, "__dict__", {})
     if isinstance(value, list | tuple | set | frozenset | dict):
         for item in value.values() if isinstance(value, dict) else value:
             if not isinstance(item, int | float):
                 _check_plain(item, room)
+
+
+@lru_cache(maxsize=1024)
+def _has_hidden_fields(record: Any) -> bool:
+    fields = record.model_fields if hasattr(record, "model_fields") else record.__dataclass_fields__
+    return not fields.keys() <= visible_members(record).keys()
 
 
 def _redacted(name: str, value: Any) -> Any:

@@ -97,7 +97,8 @@ def _answer_in(response: LLMResponse, wrapped: bool) -> Any:
         raise ValidationError(CUT_OFF[response.finish_reason])
     if not text:
         raise ValidationError("The reply was empty.")
-    for candidate in (text, unfenced(text)) if wrapped else ():
+    after_prose = [text[found.start() :]] if (found := _OPENS_WRAPPER.search(text)) else []
+    for candidate in (text, unfenced(text), *after_prose) if wrapped else ():
         with suppress(ValueError, RecursionError):
             parsed = json.loads(candidate, strict=False)
             if isinstance(parsed, dict) and "value" in parsed:

@@ -1,6 +1,7 @@
 """One attempt at one request: through litellm, to the user's own endpoint, or to the embedded model."""
 
 import copy
+import json
 import os
 import warnings
 from functools import cache
@@ -39,12 +40,13 @@ async def send_once(request: Request) -> Reply:
     if local.is_local(request["model"]):
         return await _ask_embedded(request)
     responses = request.pop("client_type", None) == "responses"
+    key = request.get("api_key")
     while True:
         fitted = quirks.fit(request)
         try:
             if endpoint.serves(fitted) and not responses:
-                return _read(await endpoint.post(fitted))
-            return _read(await _ask_litellm(fitted, responses))
+                return _read(await endpoint.post(fitted), key)
+            return _read(await _ask_litellm(fitted, responses), key)
         except ProviderError as error:
             if not quirks.learn(fitted, error):
                 raise
@@ -84,18 +86,13 @@ async def _ask_litellm(request: Request, responses: bool) -> Any:
     return response.model_dump(warnings=False)
 
 
-def _read(response: Any) -> Reply:
+def _read(response: Any, key: str | None) -> Reply:
     match response:
         case {"choices": [{"message": dict(given)} as choice, *_]} if choice.get("finish_reason") != "error":
-            message: dict[str, Any] = {"role": "assistant", "content": given.get("content")}
-            message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
+            message = _message(given)
         case _:
-            raise ProviderError(f"The provider's reply holds no message: {str(response)[:500]}", "transient")
-    if "tool_calls" in message:
-        # Small servers leave these out, and want them when the call comes back as history.
-        calls = enumerate(message["tool_calls"])
-        message["tool_calls"] = [call | {"id": call.get("id") or f"call_{n}", "type": "function"} for n, call in calls]
-    finish = choice.get("finish_reason") or "stop"
+            raise _failure_in(response, key)
+    finish = "content_filter" if given.get("refusal") else choice.get("finish_reason") or "stop"
     usage = response.get("usage")
     return Reply(
         message=message,
@@ -104,3 +101,35 @@ def _read(response: Any) -> Reply:
         # litellm makes up zeros where the provider sent no usage.
         usage=usage if isinstance(usage, dict) and (usage.get("prompt_tokens") or usage.get("total_tokens")) else None,
     )
+
+
+def _failure_in(response: Any, key: str | None) -> ProviderError:
+    """Some gateways answer 200, and put the real status in the body."""
+    complaint = f"The provider's reply holds no message: {redact(str(response), also=[key])[:500]}"
+    match response:
+        case {"error": {"code": int(status)}} if 400 <= status < 600:
+            return from_response(status, complaint, {})
+    return ProviderError(complaint, "transient")
+
+
+def _message(given: dict[str, Any]) -> dict[str, Any]:
+    """In the one form that the runtime reads, and that servers take back as history."""
+    content = given.get("refusal") or given.get("content")
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
+    message: dict[str, Any] = {"role": "assistant", "content": content}
+    message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
+    if "tool_calls" in message:
+        message["tool_calls"] = [_tool_call(number, call) for number, call in enumerate(message["tool_calls"])]
+    return message
+
+
+def _tool_call(number: int, call: dict[str, Any]) -> dict[str, Any]:
+    """Small servers leave parts out, and give the arguments as an object where JSON text is due."""
+    function = call.get("function") or {}
+    arguments = function.get("arguments") or {}
+    function |= {
+        "name": function.get("name") or "unnamed",
+        "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+    }
+    return call | {"id": call.get("id") or f"call_{number}", "type": "function", "function": function}

@@ -2,16 +2,17 @@
 
 import asyncio
 import threading
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import pandas as pd
 import pytest
 
-from nooa import Agent, Context, EventQuery, PredictStrategy, hidden, spec, strategy
+from nooa import Agent, Context, EventQuery, GenerationError, PredictStrategy, hidden, spec, strategy, tracing
 from nooa.agentdoc import pformat
 from nooa.events import Task
-from nooa.unifiedllm import FakeLLMClient
-from tests.support.model_server import cell, prompt_of, value
+from nooa.unifiedllm import FakeLLMClient, ProviderError
+from tests.support.model_server import Raw, cell, prompt_of, value
 
 
 class Reader(Agent):
@@ -50,9 +51,17 @@ async def test_predict_sends_every_item_of_a_long_argument(model, wrap):
 
 @pytest.mark.parametrize(
     ("replies", "expected"),
-    [(['"hi"'], "hi"), (["null"], None), (['{"answer": "hi"}', value("hi")], "hi"), (["5"], "5")],
+    [
+        (['"hi"'], "hi"),
+        (["null"], None),
+        (['{"answer": "hi"}', value("hi")], "hi"),
+        (["5"], "5"),
+        ([f"Here it is: {value('hi')}"], "hi"),
+        (["Hm.\n</think>\nhi"], "hi"),
+        ([{"content": [{"type": "text", "text": value("hi")}]}], "hi"),
+    ],
 )
-async def test_json_without_its_wrapper_does_not_pass_for_prose(model, replies, expected):
+async def test_only_the_answer_is_taken_from_a_reply_that_strays_from_the_schema(model, replies, expected):
     assert await Reader(model(*replies)).read(1) == expected
 
 
@@ -109,3 +118,38 @@ def test_a_hidden_field_of_a_named_tuple_is_not_shown():
 def test_a_setting_of_the_wrong_kind_is_named(mistake, named):
     with pytest.raises(TypeError, match=named):
         mistake(FakeLLMClient())
+
+
+async def test_tool_calls_with_an_object_for_arguments_or_no_name_do_not_crash_the_call(model):
+    code = {"name": "execute_python", "arguments": {"code": "items.sort(); return_result()"}}
+    items = [2, 1]
+    await Reader(model(*({"tool_calls": [{"function": function}]} for function in ({}, code)))).tidy(items)
+    assert items == [1, 2]
+
+
+async def test_a_refusal_is_named_and_is_no_answer(model):
+    with pytest.raises(GenerationError, match="content filter"):
+        await Reader(model(lambda request: {"content": None, "refusal": "I cannot help."})).read(1)
+
+
+async def test_an_error_under_status_200_keeps_its_kind_and_loses_the_key(model):
+    llm = model(Raw(200, {"error": {"code": 401, "message": "plainwords is unknown"}}), api_key="plainwords")
+    with pytest.raises(ProviderError, match=r"\[redacted\] is unknown") as caught:
+        await Reader(llm).read(1)
+    assert caught.value.kind == "auth"
+
+
+async def test_a_trace_leaves_out_the_hidden_fields_of_a_value(model, tmp_path):
+    @dataclass
+    class Card:
+        holder: str
+        pin: Annotated[str, hidden]
+
+    tracing.enable_tracing(tmp_path / "trace.jsonl")
+    try:
+        await Reader(model("read")).read([Card("Ada", "open sesame")])
+    finally:
+        tracing.disable_tracing()
+    text = (tmp_path / "trace.jsonl").read_text()
+    assert "Ada" in text
+    assert "sesame" not in text
