@@ -1,6 +1,5 @@
 """Starts a run, or reopens one, and takes it to its verdict."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -24,9 +23,9 @@ async def evolve(settings: Settings, progress: Progress, *, resume: bool = False
         entrants: list[Proposal] = []
         if settings.start_from:
             bench, entrants = _after_run(bench, settings.start_from)
-        bench.require_enough_to_search()
+        bench.require_fit_to_search()
         gates, operators = _gates(bench), choose_operators(settings)
-        with start_run(settings, _identity(bench), resume=resume) as run:
+        with start_run(settings, bench.identity, resume=resume) as run:
             earlier = run.journal.outcome()
             if earlier and earlier.ended and run.journal.fact("picked", Outcome):
                 progress.note(
@@ -48,23 +47,12 @@ async def submit(
     settings = settings if budget is None else replace(settings, budget=budget)
     async with open_bench(replace(settings, max_rollouts=None, max_time=None)) as bench:
         bench = replace(bench, source=seed.source)
-        with start_run(settings, _identity(bench), resume=True, name=stored.id) as active:
+        with start_run(settings, bench.identity, resume=True, name=stored.id) as active:
             try:
                 return await (await _search(bench, active, progress, _gates(bench))).enter(source)
             except LimitReached as limit:
                 advice = f"Raise the run's budget of ${settings.budget:g} with --budget."
                 raise BadInput(f"The edit could not be scored in {stored.id}: {limit}. {advice}") from limit
-
-
-def _identity(bench: Bench) -> dict[str, str]:
-    return {
-        "agent": hashlib.sha256(bench.source.encode()).hexdigest()[:12],
-        "suite": bench.suite_digest,
-        "models": bench.models.identity,
-        "entry": bench.entry.name,
-        "holdout": str(bench.settings.holdout),
-        "seed": str(bench.settings.seed),
-    }
 
 
 def _gates(bench: Bench) -> Gates:

@@ -11,15 +11,15 @@ from nooa_opt.operators import Operator
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate, Decision, Outcome, Proposal, Rejection
 from nooa_opt.rewrite.gates import Gates
-from nooa_opt.rewrite.merge import MergeConflict, merge
 from nooa_opt.rollout.bench import Bench
 from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
+from nooa_opt.search.contests import RACE_TASKS, Contests
 from nooa_opt.search.ending import Ending
 from nooa_opt.search.planner import Plan, Planner
 from nooa_opt.search.population import Population
 from nooa_opt.search.proposer import Proposer
-from nooa_opt.search.race import Racer, Result
+from nooa_opt.search.race import Racer
 from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Trials, all_of
 from nooa_opt.store.runs import ActiveRun
@@ -27,7 +27,6 @@ from nooa_opt.store.runs import ActiveRun
 PROBE = 2  # seed rollouts that tell what a rollout costs
 FIRST_SURVEY = 24
 FEWEST_ROLLOUTS = 20  # a budget that buys fewer can show nothing
-RACE_TASKS = (16, 64)
 SLOTS_PER_LANE = 3
 PATIENCE = 40  # proposals in a row without a winner
 PATIENCE_WITHOUT_REFLECTOR = 8
@@ -55,11 +54,13 @@ class Search:
         self.trials = trials = Trials(bench, broker, runner, run.journal, population, progress)
         self.planner = planner = Planner(bench.search_tasks, population, trials, random)
         self.proposer = Proposer(bench, run, broker, population, planner, operators, gates, progress)
-        self.racer = Racer(population, trials, random)
         self.scoreboard = Scoreboard(bench, run, broker, population, progress)
         self.ending = Ending(bench, planner.panel, population, trials, self.scoreboard, run.journal, progress)
-        self._crowning, self._news = asyncio.Lock(), asyncio.Event()
-        self._total = math.inf  # the rollouts that the limits allow
+        racer = Racer(population, trials, random)
+        self.contests = Contests(
+            population, trials, planner, self.proposer, racer, self.scoreboard, self.ending, broker, progress
+        )
+        self._news = asyncio.Event()  # wakes idle lanes
         self._losses = self._rejections = 0  # in a row
         self._effort = 0.0  # of the latest proposal
         self._stopping = False
@@ -89,11 +90,9 @@ class Search:
         child = self.proposer.admit("submit", Proposal(source, "The user's own edit.", (parent.id,)))
         if isinstance(child, Rejection):
             return child
-        await self.planner.widen(rival, child.shown, RACE_TASKS[1])
-        result = await self.racer.race(child, rival, (), RACE_TASKS[1])
-        decision = self._decide(child, result, crown=result.won)
+        decision = await self.contests.hold(child, rival)
         if before and before.ended:
-            self.scoreboard.publish(await self.ending.include(before, child.id) if result.won else before)
+            self.scoreboard.publish(await self.ending.include(before, child.id) if decision.accepted else before)
         return child, decision
 
     async def _lane(self) -> None:
@@ -105,7 +104,7 @@ class Search:
                 elif self.proposer.busy:  # another lane's result may give this one something to try
                     self._news.clear()
                     await self._news.wait()
-                else:
+                elif not await self.planner.look_further():
                     return
         except BaseException:
             self._stopping = True
@@ -123,64 +122,12 @@ class Search:
             child, self._effort = await self.proposer.propose(operator, plan)
             self._news.set()
             aim = plan.aim if plan.was_shown_to(child) else ()
-            won = isinstance(child, Candidate) and (await self.contest(child, rival, aim, self._effort)).accepted
+            won = isinstance(child, Candidate) and (await self.contests.hold(child, rival, aim, self._effort)).accepted
         self._losses = 0 if won else self._losses + 1
         self._rejections = self._rejections + 1 if isinstance(child, Rejection) else 0
         if not won and not plan.broken and self._is_broken(child):
             await self.improve(replace(plan, broken=child))
         return True
-
-    async def contest(self, child: Candidate, rival: Candidate, aim: Sequence[str] = (), effort: float = 0) -> Decision:
-        """Race a child, and make it the champion if it wins."""
-        longest = self._race_length(effort, aimed=bool(aim) and child.goal == "score")
-        await self.planner.widen(rival, child.shown, longest)
-        self.progress.doing(f"Racing {child.id} ({child.operator}) against {rival.id}")
-        result = await self.racer.race(child, rival, aim, longest)
-        if not result.won:
-            return self._decide(child, result, effort)
-        async with self._crowning:
-            champion = self.population.champion
-            ahead = champion == rival or self.population.estimate(child.id) > self.population.estimate(champion.id)
-            decision = self._decide(child, result, effort, crown=ahead)
-            if champion != rival:
-                await self._unite(rival, champion, child)
-        return decision
-
-    async def _unite(self, base: Candidate, one: Candidate, other: Candidate) -> None:
-        """Two lanes have each beaten `base`. Where their edits combine, keep both."""
-        try:
-            source = merge(base.source, one.source, other.source, blend=True)
-        except MergeConflict:
-            return
-        if source in (one.source, other.source):
-            return
-        reason = f"Combine {one.id} and {other.id}, which each beat {base.id}."
-        both = self.proposer.admit("combine", Proposal(source, reason, (one.id, other.id)))
-        if isinstance(both, Candidate):
-            result = await self.racer.confirm(both, base, (one, other))
-            self._decide(both, result, crown=result.won)
-
-    def _decide(self, child: Candidate, result: Result, effort: float = 0.0, crown: bool = False) -> Decision:
-        own = self.population.own(child.id).values()
-        champion = child.id if crown else self.population.champion_id
-        decision = Decision(
-            candidate=child.id,
-            accepted=result.won,
-            why=result.why,
-            gain=result.gain,
-            spent_usd=self.broker.spent_usd,
-            effort=effort + self.trials.cost(own) * len(own),
-            cost_ratio=result.cost_ratio,
-            traded=result.traded,
-            champion=champion,
-            score=self.population.estimate(champion),
-        )
-        self.population.add(decision)
-        self.progress.decided(child, decision)
-        if decision.accepted or decision.traded:
-            self.scoreboard.publish()
-            self.ending.keep_back()
-        return decision
 
     async def _probe(self) -> None:
         """Learn what a rollout costs, and size the run to that."""
@@ -195,15 +142,15 @@ class Search:
             if not self.population.own(SEED):
                 raise BadInput(f"The limits do not allow one rollout of the seed: {limit}.") from limit
         self.trials.learn_judging_cost()
-        self._total = self.population.rollout_count + self.trials.allowance().times
-        self.ending.size_for(self._total)
+        self.contests.total = self.population.rollout_count + max(0.0, self.trials.allowance().times)
+        self.ending.size_for(self.contests.total)
         self.scoreboard.publish()
 
     async def _open(self, entrants: Sequence[Proposal]) -> None:
         """Look at the seed's work, and finish the races that an interruption left open."""
         seed, option = self.population.candidates[SEED], self.trials.allowance().option
-        if self._total < FEWEST_ROLLOUTS:
-            small = f"{option} allows about {self._total:.0f} rollouts, too few to learn anything"
+        if self.contests.total < FEWEST_ROLLOUTS:
+            small = f"{option} allows about {self.contests.total:.0f} rollouts, too few to learn anything"
             self.progress.note(f"{small}. A useful run needs a few hundred.")
             if option != "--max-rollouts":
                 self.ending.size_for(0)
@@ -212,13 +159,13 @@ class Search:
             self.ending.size_for(0)
             raise LimitReached("the embedded model solved none of the first tasks")
         self.ending.keep_back()
-        await self.planner.widen(seed, frozenset(), int(min(FIRST_SURVEY, self._total / 8)))
+        await self.planner.widen(seed, frozenset(), int(min(FIRST_SURVEY, self.contests.total / 8)))
         self.scoreboard.publish()
         for entrant in entrants:
             self.proposer.admit("earlier run", entrant)
         for name, child in list(self.population.candidates.items())[1:]:
             if name not in self.population.decisions:
-                await self.contest(child, self.population.champion)
+                await self.contests.hold(child, self.population.champion)
 
     async def _plan(self) -> Plan:
         if self._rejections >= REJECTIONS_IN_A_ROW:
@@ -227,16 +174,9 @@ class Search:
         if self._losses >= (PATIENCE if self.bench.models.reflector else PATIENCE_WITHOUT_REFLECTOR):
             raise LimitReached(f"none of its last {self._losses} proposals won")
         # A proposal that cannot be raced is money thrown away.
-        needed = self.trials.price(self.population.champion_id, int(min(RACE_TASKS[0], self._total / 8)) or 1)
+        needed = self.trials.price(self.population.champion_id, int(min(RACE_TASKS[0], self.contests.total / 8)) or 1)
         self.trials.require(needed._replace(usd=needed.usd + self._effort * (not self.bench.models.free)))
         return await self.planner.plan()
-
-    def _race_length(self, effort: float, aimed: bool) -> int:
-        """More evidence is worth buying when proposals are dear beside rollouts, or the run is large."""
-        each = self.trials.cost(self.population.own(self.population.champion_id).values())
-        shortest, longest = RACE_TASKS
-        wanted = max(shortest, 2 * effort / each if each else 0, self._total / 64) * (1 if aimed else 2)
-        return int(max(2, min(wanted, longest, self._total / 8)))
 
     def _is_broken(self, child: Candidate | Rejection) -> bool:
         if isinstance(child, Rejection):

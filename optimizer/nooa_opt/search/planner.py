@@ -20,6 +20,7 @@ PROMISING = 2.0  # below this, looking for more failures pays better than trying
 EXPLORE = 0.15  # the share of proposals that start from a specialist, when there is one
 SPECIALIST_WINS = 3
 LOOKS = 3
+FLAWLESS = 200  # a champion with no failure to show after this many tasks has nothing to mend
 BUSY = 8  # a cause that another lane is working on counts as tried this often
 
 
@@ -76,12 +77,10 @@ class Planner:
             parent, mate = mate, None
         for _ in range(LOOKS):
             cause = self._best_cause(parent)
-            while cause is None and await self.survey(parent, SURVEY):
-                cause = self._best_cause(parent)
-            if cause and cause.promise < PROMISING and await self.survey(parent, SURVEY):
+            if (cause is None or cause.promise < PROMISING) and await self.survey(parent, SURVEY):
                 cause = self._best_cause(parent)
             if cause is None:
-                break
+                continue
             own = self._population.own(parent.id)
             tasks = self._random.sample(cause.tasks, len(cause.tasks))
             tasks.sort(key=lambda task: (self.tries[task], task not in own))
@@ -103,6 +102,13 @@ class Planner:
         self._count_try(tasks, BUSY)
         yield
         self._count_try(tasks, 1 - BUSY)
+
+    async def look_further(self) -> bool:
+        """Look for a failure of a champion that has none to show yet. False when that is over."""
+        champion = self._population.champion
+        if self._best_cause(champion) or len(self._population.own(champion.id)) >= FLAWLESS:
+            return False
+        return await self.survey(champion, SURVEY)
 
     async def widen(self, candidate: Candidate, shown: frozenset[str], count: int) -> None:
         """See that the candidate's record holds this many tasks besides those shown, if the suite has them."""

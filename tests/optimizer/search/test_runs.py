@@ -167,3 +167,11 @@ async def judged(task, answer, services):
     assert "budget" in result["ended"]
     assert result["tests"][0]["pick"]["tasks"] >= 12
     assert server.billed() <= 0.4
+
+
+def test_a_flawless_seed_is_not_run_on_the_whole_of_a_large_suite(serve, monkeypatch):
+    monkeypatch.setattr("nooa_opt.search.planner.FLAWLESS", 40)
+    write_parcels(tasks=400, kinds=1)
+    result = evolve(serve(lambda request: value("bin-0")), "--holdout", 0).json
+    assert result["ended"] == "no operator has anything left to try"
+    assert result["rollouts"] < 180
