@@ -183,3 +183,10 @@ def test_a_code_in_a_workbook_keeps_the_zeros_that_the_sheet_shows(number, form,
     book["cases"]["B3"].number_format = form
     book.save("a.xlsx")
     assert pairs(bound("a.xlsx", text=kind)) == [({"text": cell}, "x")]
+
+
+def test_an_error_or_an_uncalculated_formula_in_a_workbook_is_not_an_empty_cell():
+    with pytest.raises(SuiteError, match=r"row 2: the expected answer is '#N/A'"):
+        bound(workbook("a.xlsx", cases=[["text", "expected"], ["a", "#N/A"]]), int | None)
+    with pytest.raises(SuiteError, match="cell A2 is a formula that was never calculated"):
+        bound(workbook("b.xlsx", cases=[["text", "expected"], ["=B2", "x"]]))

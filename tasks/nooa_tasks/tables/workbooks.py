@@ -16,6 +16,7 @@ from nooa_tasks.tables.rows import Row
 Grid = list[list[Any]]
 
 _STYLES = "xl/styles.xml"
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([-+()/ ])|0')
 
 
@@ -35,25 +36,38 @@ def _sheets(path: Path) -> dict[str, Grid]:
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_bytes(path, sum(member.file_size for member in archive.infolist()))
+            _refuse_uncalculated(path, archive)
             formats = _code_formats(archive)
         with CalamineWorkbook.from_path(path) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
-            grids = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
+            grids = {
+                name: sheet.to_python(skip_empty_area=False, preserve_errors=True) for name, sheet in sheets.items()
+            }
     except (zipfile.BadZipFile, CalamineError, ElementTree.ParseError) as error:
         raise SuiteError(f"{path} is not a readable workbook ({error}). Save it as .xlsx with no password.") from error
     if formats:
         _write_out_codes(path, grids, formats)
-    return {name: _unmerged(grids[name], sheet.merged_cell_ranges or []) for name, sheet in sheets.items()}
+    return {name: _tidied(grids[name], sheet.merged_cell_ranges or []) for name, sheet in sheets.items()}
 
 
-def _unmerged(raw: Grid, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> Grid:
-    grid = [[tidy(cell) for cell in cells] for cells in raw]
+def _tidied(raw: Grid, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> Grid:
+    from python_calamine import CellError
+
+    grid = [[cell.value if isinstance(cell, CellError) else tidy(cell) for cell in cells] for cells in raw]
     for (top, left), (bottom, _) in merged:  # a cell merged downwards belongs to each of its rows
         for cells in grid[top + 1 : bottom + 1]:
             if filled(cells) and left < len(cells):
                 cells[left] = grid[top][left]
     return grid
+
+
+def _refuse_uncalculated(path: Path, archive: zipfile.ZipFile) -> None:
+    """A program such as pandas writes a formula without its result, which would read as an empty cell."""
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/") and (found := _UNCALCULATED.search(archive.read(member))):
+            advice = "Open the workbook in a spreadsheet program and save it, or store the cell as text."
+            raise SuiteError(f"{path}: cell {found[1].decode()} is a formula that was never calculated. {advice}")
 
 
 def _code_formats(archive: zipfile.ZipFile) -> set[str]:
