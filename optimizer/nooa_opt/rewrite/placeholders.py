@@ -45,8 +45,7 @@ def is_filler(node: ast.stmt) -> bool:
 
 def abridged(old: Part, new: Part) -> bool:
     """Whether a class says that it has more members than it shows."""
-    said = any(is_placeholder(text) or _HINT.search(text) for text in _new_comments(old, new))
-    return said or any(map(is_filler, getattr(new.tree, "body", ())))
+    return _hints_at_more(old, new) or any(map(is_filler, getattr(new.tree, "body", ())))
 
 
 def refuse_stubs(name: str, new: Part, real: Iterable[read.Function]) -> None:
@@ -56,8 +55,7 @@ def refuse_stubs(name: str, new: Part, real: Iterable[read.Function]) -> None:
             refuse_stubs(f"{name}.{member}", part, real)
     elif read.is_model_driven(new.tree) and not read.decorator(new.tree, "strategy"):
         task = ast.get_docstring(new.tree)
-        hinted = any(is_placeholder(text) or _HINT.search(text) for text in _new_comments(None, new))
-        if not task or hinted or task in map(ast.get_docstring, real):
+        if not task or _hints_at_more(None, new) or task in map(ast.get_docstring, real):
             raise EditError(
                 f"{name} is new, and its body is `...`. To hand it to the model, give it a docstring and "
                 "@strategy(...). Otherwise write its code out."
@@ -156,14 +154,23 @@ def _new_comments(old: Part | None, new: Part) -> list[str]:
     return [text for text in read.comments(new.changed(leading_lines=[]).code) if text not in known]
 
 
+def _hints_at_more(old: Part | None, new: Part) -> bool:
+    """A comment at the end of a line of real code is about that code, and so is no hint."""
+    comments = (text for text in _new_comments(old, new) if _stands_alone(text, new.code))
+    return any(is_placeholder(text) or _HINT.search(text) for text in comments)
+
+
+def _stands_alone(comment: str, code: str) -> bool:
+    beside = code.partition(comment)[0].rpartition("\n")[2].strip()
+    return beside in ("", "pass") or bool(re.search(_DOTS, beside))
+
+
 def _stands_for_code(comment: str, old: str, new: str) -> bool:
-    above, _, below = new.partition(comment)
-    beside = above.rpartition("\n")[2].strip()
-    if beside not in ("", "pass") and not re.search(_DOTS, beside):
+    if not _stands_alone(comment, new):
         return False
     if is_placeholder(comment):
         return True
-    was, following = _code_lines(old), _code_lines(below)[:1]
+    was, following = _code_lines(old), _code_lines(new.partition(comment)[2])[:1]
     if not _HINT.search(comment) or not set(following) <= set(was):
         return False
     place = was.index(following[0]) if following else len(was)

@@ -278,6 +278,7 @@ def test_raising_not_implemented_stands_for_an_unchanged_body():
 def test_fields_are_not_lost_to_a_class_that_shows_only_the_new_one():
     source = AGENT + "\n\nclass Pick:\n    team: str\n    note: str\n"
     assert "note: str" in applied("class Pick:\n    # existing fields stay\n    why: str\n", source)
+    assert "note: str" not in applied("class Pick:\n    team: str  # the original team\n", source)
     with pytest.raises(EditError, match="none of its old fields"):
         applied("class Pick:\n    why: str\n", source)
 
