@@ -56,4 +56,4 @@ def settings_for(suite, server=None, agent="agent.py", **options):
 
 
 async def rollouts(suite, server=None, **options):
-    return await evaluate(settings_for(suite, server, **options), Progress())
+    return (await evaluate(settings_for(suite, server, **options), Progress()))[0]

@@ -28,6 +28,7 @@ class Evaluation:
     """One agent's figures on a suite."""
 
     results: list[Rollout]
+    spent_usd: float  # all that was paid, a judge's calls included
 
     @property
     def standing(self) -> Standing:
@@ -41,11 +42,6 @@ class Evaluation:
     def cost_usd(self) -> float:
         """The mean cost of one task, as for a candidate."""
         return self.standing.cost_usd
-
-    @property
-    def total_usd(self) -> float:
-        """What the agent's calls cost over all the tasks."""
-        return sum(rollout.cost_usd for rollout in self.results)
 
     def rollouts(self) -> "pd.DataFrame":
         return tables.rollout_frame(self.results)

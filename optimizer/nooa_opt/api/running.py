@@ -152,7 +152,7 @@ async def _evaluate(settings: Settings, split: Split, limit: int | None, progres
     from nooa_opt.search import evaluate as search
 
     with _shown(progress, settings) as view, suite_errors():
-        return Evaluation(await search.evaluate(settings, view, split=split, limit=limit))
+        return Evaluation(*await search.evaluate(settings, view, split=split, limit=limit))
 
 
 def _shown(progress: Progress | None, settings: Settings) -> AbstractContextManager[Progress]:

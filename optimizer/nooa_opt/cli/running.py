@@ -51,9 +51,9 @@ def evaluate(
     with stdout_kept_clear():
         evaluation = api.evaluate(split=split, limit=limit, **options)
     if as_json:
-        show_json(vars(evaluation.standing) | {"total_usd": evaluation.total_usd, "results": evaluation.results})
+        show_json(vars(evaluation.standing) | {"spent_usd": evaluation.spent_usd, "results": evaluation.results})
     else:
-        show(details.evaluation_view(evaluation.standing, evaluation.results))
+        show(details.evaluation_view(evaluation.standing, evaluation.results, evaluation.spent_usd))
 
 
 def submit(

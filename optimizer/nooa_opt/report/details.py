@@ -46,8 +46,10 @@ def profile_view(profile: Profile) -> Iterator[RenderableType]:
 
 
 @group()
-def evaluation_view(standing: Standing, rollouts: Sequence[Rollout]) -> Iterator[RenderableType]:
+def evaluation_view(standing: Standing, rollouts: Sequence[Rollout], spent_usd: float) -> Iterator[RenderableType]:
     yield text(words.figures(standing, "usd" if standing.cost_usd else "tokens"), "bold")
+    if spent_usd:
+        yield f"Spent {words.dollars(spent_usd)} in all."
     failures = sorted((one for one in rollouts if one.score < 1), key=lambda one: (not one.crashed, one.score))
     if failures:
         crashed = sum(one.crashed for one in failures)

@@ -89,8 +89,6 @@ class Bench:
             counts = f"{searched} tasks to search on and {sealed} to test on"
             raise BadInput(f"{name} gives {counts}, and each needs at least {FEWEST_TASKS}. {advice}")
 
-    require_enough_to_search = require_fit_to_search
-
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]

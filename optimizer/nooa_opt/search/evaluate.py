@@ -19,7 +19,8 @@ Split = Literal["all", "search", "test"]
 
 async def evaluate(
     settings: Settings, progress: Progress, *, split: Split = "all", limit: int | None = None
-) -> list[Rollout]:
+) -> tuple[list[Rollout], float]:
+    """The rollouts, and the dollars paid for them and for any judge."""
     async with open_bench(settings) as bench:
         tasks = [*bench.search_tasks * (split != "test"), *bench.test_tasks * (split != "search")][:limit]
         if not tasks:
@@ -50,4 +51,4 @@ async def evaluate(
                     f"The budget of ${settings.budget:g} ran out after {len(done)} of {len(tasks)} tasks, which"
                     f" scored {so_far:.0%}. Raise --budget, or use --limit."
                 ) from reached
-        return [done[task.id] for task in tasks]
+        return [done[task.id] for task in tasks], broker.spent_usd

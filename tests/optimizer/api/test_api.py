@@ -21,6 +21,7 @@ def options(serve):
 async def test_the_blocking_calls_and_their_twins_work_under_a_running_loop(options):
     blocking, awaited = nooa_opt.evaluate("agent.py", **options), await nooa_opt.aevaluate("agent.py", **options)
     assert blocking.score == awaited.score == awaited.rollouts().score.mean() == 0.25
+    assert blocking.cost_usd == blocking.standing.cost_usd == pytest.approx(blocking.spent_usd / 8)
     first = nooa_opt.evolve("agent.py", max_rollouts=20, operator="examples", **options)
     again = await nooa_opt.aevolve(resume=True)
     assert first.run == again.run == "r1"

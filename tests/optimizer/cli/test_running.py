@@ -62,7 +62,7 @@ def test_eval_gives_the_score_its_interval_and_the_cost(server):
     result = command("eval", *JOB, *server.options(), "--split", "test", "--json").json
     assert (result["score"], result["tasks"]) == (0.25, 12)
     assert result["interval"][0] < 0.25 < result["interval"][1]
-    assert result["total_usd"] == pytest.approx(12 * result["cost_usd"]) == pytest.approx(server.billed())
+    assert result["spent_usd"] == pytest.approx(12 * result["cost_usd"]) == pytest.approx(server.billed())
     assert not Path(".nooa-opt").exists()
 
 

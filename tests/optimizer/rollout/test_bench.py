@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import pytest
+
+from nooa_opt.errors import BadInput
+from nooa_opt.progress import Progress
+from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
+from nooa_opt.rollout.bench import open_bench
+from nooa_opt.search.evolve import evolve
+from tests.support.suites import agent, settings_for, write
+from tests.support.worlds import AGENTS
+
+KEY = "dummy0123456789dummy0123456789"
+
+
+@pytest.fixture(autouse=True)
+def _cases():
+    write("a.csv", "text,language,expected\n" + "".join(f"case {n},fr,x\n" for n in range(12)))
+
+
+def test_a_seed_agent_that_is_not_there_names_the_command_that_writes_it():
+    with pytest.raises(BadInput, match="`nooa-opt init arc`"):
+        read_agent("agents/research.py")
+
+
+@pytest.mark.parametrize(
+    "line", [f"make(api_key='{KEY}')", f"SEARCH = 'sk-{KEY}'", "DB = 'postgres://me:dummy123@db/x'", f"K = 'own{KEY}'"]
+)
+def test_a_secret_in_the_agent_file_is_found_and_not_repeated(line):
+    with pytest.raises(BadInput, match="line 2 holds a key") as refusal:
+        refuse_secrets("agent.py", f"import nooa\n{line}\n", [f"own{KEY}", None])
+    assert "dummy" not in str(refusal.value)
+
+
+def test_placeholders_and_other_long_words_are_no_secrets():
+    harmless = (
+        "make('openai/llama-3.3-70b-instruct', api_key='sk-no-key-required', api_base='http://localhost:8000/v1')"
+    )
+    for source in (harmless, *map(Path.read_text, AGENTS.glob("*.py"))):
+        refuse_secrets("agent.py", source, ["sk-no-key-required"])
+
+
+async def test_an_agent_file_with_a_key_reaches_neither_the_reflector_nor_the_store(serve):
+    agent("(self, text: str) -> str", "return text", head=f"API_KEY = '{KEY}'")
+    server = serve(lambda _: "No idea.")
+    with pytest.raises(BadInput, match="holds a key"):
+        await evolve(settings_for("a.csv", server), Progress())
+    assert not server.requests and not Path(".nooa-opt").exists()
+
+
+async def test_a_parameter_that_no_column_fills_is_named():
+    agent("(self, text: str, lang: str = 'en') -> str", "return text")
+    async with open_bench(settings_for("a.csv")) as bench:
+        assert "No task gives 'lang', so A.run uses its default." in bench.notes
+
+
+async def test_a_run_is_not_resumed_after_a_local_module_has_changed(serve):
+    agent("(self, text: str) -> str", "return prompts.ANSWER", head="import prompts")
+    write("prompts.py", "ANSWER = 'y'")
+    settings = settings_for("a.csv", serve(lambda _: "No idea."), max_rollouts=20, operator=("reflect",))
+    await evolve(settings, Progress())
+    write("prompts.py", "ANSWER = 'x'")
+    with pytest.raises(BadInput, match=r"the agent's module prompts\.py has changed"):
+        await evolve(settings, Progress(), resume=True)
