@@ -98,15 +98,16 @@ def _transportable(value: Any, schema: schemas.Schema) -> Any:
 
 def _answer_cells(suite: Suite, returns: schemas.Schema, parameters: dict[str, str], compared: bool) -> list[Any]:
     """The expected column, or else the columns that are named after the fields of a structured answer."""
-    if any(task.expected is not None for task in suite.tasks):
-        return [task.expected for task in suite.tasks]
+    cells = [task.expected for task in suite.tasks]
+    if "null" in schemas.kinds(returns) and any(cell is not None for cell in cells):
+        return cells  # a null among them is an answer
     names = schemas.option_of(returns, "object").get("properties", ())
     fields = {fold(prefix + name): name for name in names for prefix in ("", "expected")}
-    cells = [
-        {fields[fold(x)]: cell for x, cell in task.inputs.items() if fold(x) in fields and x not in parameters} or None
-        for task in suite.tasks
-    ]
-    if compared and not any(cells):
+    for index, task in enumerate(suite.tasks):  # row by row, as a folder's files may differ in this
+        if task.expected is None:
+            found = {fields[fold(x)]: v for x, v in task.inputs.items() if fold(x) in fields and x not in parameters}
+            cells[index] = found or None
+    if compared and all(cell is None for cell in cells):
         advice = "Name it with --expected, or give a --scorer that needs none, such as judge."
         columns = listed(suite.tasks[0].inputs)
         raise SuiteError(f"{suite.name} has no answers in a column 'expected'. It has {columns}. {advice}")

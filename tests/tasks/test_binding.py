@@ -78,6 +78,12 @@ def test_a_structured_answer_may_have_a_column_for_each_field():
     assert [task.expected for task in suite.tasks] == [{"name": "Ada", "age": 36}, {"name": "Bo", "age": None}]
 
 
+def test_a_folders_files_may_give_a_structured_answer_in_different_ways():
+    write("suite/a_train.csv", "text,name,age\na,Ada,36\n")
+    write("suite/b_train.jsonl", '{"text": "b", "expected": {"name": "Bo"}}')
+    assert [task.expected for task in bound("suite", Person).tasks] == [{"name": "Ada", "age": 36}, {"name": "Bo"}]
+
+
 def test_an_own_scorer_gets_converted_answers_or_a_column_that_is_something_else():
     def answers(cells):
         write("mine.py", "def score(task, answer): return 1")
