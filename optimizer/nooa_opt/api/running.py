@@ -89,9 +89,10 @@ def check(
     given = checked({"agent": agent, **options})
     path = Path(baseline) if baseline else baselines.default_path(agent_of(project_options() | given))
     stored = None if update and not path.exists() else baselines.read(path)
-    settings = resolve((stored.remembered() if stored else {}) | given)
+    settings = resolve((stored.remembered(path.parent) if stored else {}) | given)
     split, limit = split or (stored.split if stored else "all"), stored.limit if stored and limit is None else limit
-    if stored and "suite" not in given and project_options().get("suite", settings.suite) != settings.suite:
+    configured = Path(project_options().get("suite", settings.suite))
+    if stored and "suite" not in given and configured.resolve() != Path(settings.suite).resolve():
         raise BadInput(f"{path} is of {settings.suite}, but [tool.nooa-opt] names another. Choose with --suite.")
     if update:
         require_writable(path, sparing=[settings.agent, settings.suite])
@@ -134,7 +135,10 @@ async def _evolve(
 ) -> str:
     settings = resolve({"agent": agent, **options}, load().review.settings if resume else None)
     if output:
-        require_writable(Path(output), sparing=[settings.agent, settings.suite])
+        from nooa_opt.rollout.sandbox.local_modules import follow_imports
+
+        modules = [file for file, _ in follow_imports(Path(settings.agent).resolve(), set()).modules.values()]
+        require_writable(Path(output), sparing=[settings.agent, settings.suite, *modules])
     from nooa_opt.search import evolve as search
 
     with _shown(progress, settings) as view, suite_errors():

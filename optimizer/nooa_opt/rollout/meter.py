@@ -60,7 +60,7 @@ class Meter:
                 return None
             quote = estimate.squeezed(min(in_run, in_rollout, quote.usd))
         if quote is None:
-            raise self._rollout_spent() if estimate.squeezed(in_run) else LimitReached("the budget is spent")
+            raise self._rollout_spent() if estimate.squeezed(in_run) else self._run_spent()
         hold = Hold(self._journal.hold(quote.usd) if quote.usd else None, tab, quote)
         self._holds.add(hold)
         return hold
@@ -96,6 +96,10 @@ class Meter:
 
     def _left_for(self, tab: Tab) -> float:
         return self._rollout_usd - tab.cost_usd if tab.purpose in ("agent", "test") else math.inf
+
+    def _run_spent(self) -> LimitReached:
+        untouched = f"--budget {self.budget_usd:g} is less than one call could cost"
+        return LimitReached(untouched if self.remaining_usd == self.budget_usd else "the budget is spent")
 
     def _rollout_spent(self) -> CallRefused:
         return CallRefused(

@@ -1,5 +1,6 @@
 """The gate for CI: an agent's results on each task, kept in a file, and today's results against them."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from nooa_opt.ship.files import first_fault, read_text, write_whole
 
 # The options that choose and score the tasks. Those that spend or grant rights never come from a baseline.
 REMEMBERED = ("suite", "entry", "expected", "scorer", "rubric", "data_dir", "holdout", "seed")
+_PATHS = ("suite", "data_dir")  # kept as seen from the baseline's folder, so that it serves from any other
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class Baseline:
     limit: int | None
     tasks: dict[str, Measured]
 
-    def remembered(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if name in REMEMBERED}
+    def remembered(self, folder: Path) -> dict[str, Any]:
+        options = {name: value for name, value in self.options.items() if name in REMEMBERED}
+        paths = [name for name in _PATHS if str(options.get(name)).startswith(".")]
+        return options | {name: _relative(folder / options[name], Path()) for name in paths}
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ def write(
     path: Path, settings: Settings, split: Literal["all", "search", "test"], limit: int | None, now: Sequence[Rollout]
 ) -> Check:
     options = {name: getattr(settings, name) for name in REMEMBERED if getattr(settings, name) is not None}
+    options |= {name: _relative(options[name], path.parent) for name in _PATHS if _is_path(name, options.get(name))}
     tasks = {one.task: Measured(one.score, one.cost_usd, one.tokens) for one in sorted(now, key=lambda one: one.task)}
     baseline = Baseline(1, options, split, limit, tasks)
     write_whole(path, TypeAdapter(Baseline).dump_json(baseline, indent=1).decode() + "\n")
@@ -91,3 +96,15 @@ def compare(path: Path, baseline: Baseline, now: Sequence[Rollout], cost_toleran
     new, gone = len(now) - evidence.after.tasks, len(before) - evidence.after.tasks
     notes = [f"Not compared: {words.counted(new, 'new task')}, and {gone} now gone. --update renews the baseline."]
     return Check(not failures, tuple(failures), str(path), evidence, tuple(notes) if new or gone else ())
+
+
+def _is_path(option: str, value: str | None) -> bool:
+    from nooa_tasks.catalogue import BUILT_IN
+
+    return bool(value and Path(value).exists() and not (option == "suite" and value in BUILT_IN))
+
+
+def _relative(path: str | Path, folder: Path) -> str:
+    """It starts with a dot, so that it is never taken for the name of a built-in suite."""
+    relative = os.path.relpath(path, folder)
+    return relative if relative.startswith("../") else f"./{relative}"

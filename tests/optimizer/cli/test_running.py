@@ -80,11 +80,13 @@ def test_eval_gives_the_score_its_interval_and_the_cost(server):
         ("agent.py --suite cases.csv --model openai/unheard-of", "--price openai/unheard-of="),
         ("agent.py --suite cases.csv --output missing/best.py", "Cannot write missing/best.py"),
         ("agent.py --suite cases.csv --output ./agent.py", "Will not overwrite agent.py"),
+        ("split.py --suite cases.csv --output broken.py", "Will not overwrite broken.py"),
         ("agent.py --suite cases.csv --resume", "no run"),
     ],
 )
 def test_bad_input_gives_one_message_and_status_2_before_any_spend(server, arguments, message):
     Path("broken.py").write_text("class Router(:\n")
+    Path("split.py").write_text("import broken\n")
     Path("other.csv").write_text("colour,size,expected\nred,1,billing\n")
     said = command("evolve", *arguments.split(), *server.options(), status=2)
     assert message in said.err and said.err.count("error: ") == 1
@@ -146,3 +148,24 @@ def test_an_install_that_also_holds_nvidias_runtime_is_explained(tmp_path, monke
     Path("nooa-0.0.10.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: nooa\nVersion: 0.0.10\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert "uv tool install" in command("doctor", status=2).err
+
+
+def test_a_baseline_serves_from_any_folder_and_after_the_project_has_moved(server, monkeypatch, tmp_path):
+    Path("project/docs").mkdir(parents=True)
+    for name in ("agent.py", "cases.csv"):
+        Path(name).rename(f"project/{name}")
+    Path("project/pyproject.toml").write_text('[tool.nooa-opt]\nagent = "agent.py"\nsuite = "cases.csv"\n')
+    monkeypatch.chdir("project/docs")
+    command("check", "--update", "--limit", 2, *server.options())
+    monkeypatch.chdir((tmp_path / "project").rename(tmp_path / "checkout"))
+    assert command("check", *server.options(), "--json").json["passed"]
+
+
+def test_a_budget_below_one_call_is_not_called_spent(server):
+    said = command("evolve", *JOB, *server.options(), "--budget", 0.00001, status=2)
+    assert "is less than one call could cost" in said.err and not server.requests
+
+
+def test_init_writes_the_seed_agent_of_a_built_in_suite():
+    assert "nooa-opt evolve agent.py --suite tickets" in command("init", "tickets").out
+    assert "class Triage" in Path("agent.py").read_text()

@@ -65,7 +65,7 @@ def test_a_baseline_holds_no_endpoint_and_grants_no_rights():
     store(results([1]), api_base="http://user:secret@127.0.0.1:9/v1")
     assert "secret" not in FILE.read_text()
     FILE.write_text(FILE.read_text().replace('"suite"', '"no_sandbox": true, "suite"'))
-    assert baseline.read(FILE).remembered().keys() == {"suite", "expected", "holdout", "seed"}
+    assert baseline.read(FILE).remembered(Path()).keys() == {"suite", "expected", "holdout", "seed"}
 
 
 @pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: text.replace('"score": 1.0', '"score": 7')])
