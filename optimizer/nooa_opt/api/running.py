@@ -16,7 +16,7 @@ from nooa_opt.records import Rejection
 from nooa_opt.report.review import Step
 from nooa_opt.settings import COST_TOLERANCE, Settings
 from nooa_opt.ship import baseline as baselines
-from nooa_opt.ship.files import read_text, require_writable, write_whole
+from nooa_opt.ship.files import require_writable, write_whole
 from nooa_opt.store.runs import run_ids
 
 Split = Literal["all", "search", "test"]
@@ -109,9 +109,11 @@ def submit(
 
     An edit that a gate refuses raises `BadInput`.
     """
+    from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
     from nooa_opt.search import evolve as search
 
-    source, result = read_text(Path(file)), load(run)
+    source, result = read_agent(str(file)), load(run)
+    refuse_secrets(str(file), source, ())
     with _shown(progress, resolve({"budget": budget}, result.review.settings)) as view, suite_errors():
         raced = wait_for(search.submit(source, view, result.run, budget))
     if isinstance(raced, Rejection):

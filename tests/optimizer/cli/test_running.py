@@ -9,6 +9,7 @@ import pytest
 from tests.support import shop
 from tests.support.command import command
 from tests.support.model_server import Raw
+from tests.support.sample_run import sample_run
 
 JOB = ["agent.py", "--suite", "cases.csv"]
 SHORT = ["--max-rollouts", "100", "--operator", "reflect"]
@@ -169,3 +170,9 @@ def test_a_budget_below_one_call_is_not_called_spent(server):
 def test_init_writes_the_seed_agent_of_a_built_in_suite():
     assert "nooa-opt evolve agent.py --suite tickets" in command("init", "tickets").out
     assert "class Triage" in Path("agent.py").read_text()
+
+
+def test_a_submitted_file_with_a_key_is_refused():
+    sample_run()
+    Path("mine.py").write_text("API_KEY = 'dummy0123456789dummy0123456789'\n")
+    assert "mine.py, line 1 holds a key" in command("submit", "mine.py", status=2).err
