@@ -107,7 +107,8 @@ def checked(options: Mapping[str, Any], where: str = "") -> dict[str, Any]:
 def _converted(value: Any, field: dataclasses.Field[Any]) -> Any:
     items = value if isinstance(value, list | tuple) else [value]
     plain = tuple(map(_plain, items)) if field.default == () else _plain(value)
-    return TypeAdapter(field.type).validate_python(plain, strict=True)
+    kind: Any = field.type
+    return TypeAdapter(kind).validate_python(plain, strict=True)
 
 
 def _plain(value: Any) -> Any:
