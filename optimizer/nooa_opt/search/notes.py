@@ -1,7 +1,10 @@
 """What the user is told before anything is spent."""
 
+from nooa_opt import stats
 from nooa_opt.progress import Progress
 from nooa_opt.rollout.bench import Bench
+
+SMALL_TEST = 25
 
 
 def announce_model(bench: Bench, progress: Progress) -> None:
@@ -22,3 +25,8 @@ def announce_run(bench: Bench, progress: Progress) -> None:
     else:
         progress.note("No reflector, so only operators that need none are used. Name a strong model with --reflector.")
     progress.note(f"{bench.entry.name}: {len(bench.search_tasks)} search tasks, {len(bench.test_tasks)} held out.")
+    if 0 < (sealed := len(bench.test_tasks)) < SMALL_TEST:
+        wins = (n for n in range(1, sealed + 1) if stats.paired_interval([1.0] * n + [0.0] * (sealed - n))[0] > 0)
+        needed = next(wins, None)
+        reach = f"only a gain of {100 * needed / sealed:.0f} points or more" if needed else "no gain at all"
+        progress.note(f"So small a test can confirm {reach}. Add tasks, or raise --holdout.")

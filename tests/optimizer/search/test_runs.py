@@ -133,6 +133,7 @@ def test_a_budget_too_small_to_learn_from_is_not_spent(serve):
     server = serve(lambda request: value("billing") + " " * 8000)
     said = evolve(server, "--budget", 0.06)
     assert "too few to learn anything" in said.err
+    assert "can confirm only a gain of 33 points or more" in said.err
     assert len(server.requests) == 2
 
 
