@@ -37,14 +37,15 @@ PAGE = f"""\
 
     python experiments/banking/compare.py BANKING77_FOLDER DSPY_PYTHON RESULTS.json
 
-For each seed, every optimizer gets the same {8 * TRAIN_EACH} messages from the training file, the same instructions with a
-definition of each intent, schema-constrained output, and about {ROLLOUTS} rollouts. Its result is scored on the same
-{8 * TEST_EACH} messages from the test file. Tokens are those read and written while optimizing, repeats of a request excluded.
-The `first` intents were used while the examples operator was written; the `second` were not.
+For each seed, every optimizer gets the same {8 * TRAIN_EACH} messages from the training file, the same
+instructions with a definition of each intent, and schema-constrained output. Its result is scored on the same
+{8 * TEST_EACH} messages from the test file, so one accuracy has a standard error of about 6 points. Tokens are those
+read and written while optimizing, repeats of a request excluded. The `first` intents were used while the examples
+operator was written; the `second` were not.
 
-dspy 3.5 runs in its own environment. BootstrapFewShot has its defaults. MIPROv2 has 3 candidates, 4 trials and up to 16
-demonstrations. It and GEPA validate on 16 messages and write their instructions with the same small model. That is a
-small search for both, sized for two cores. One accuracy has a standard error of about 6 points.
+nooa-opt, MIPROv2 and GEPA get about {ROLLOUTS} rollouts. dspy 3.5 runs in its own environment. BootstrapFewShot has its
+defaults. MIPROv2 has 3 candidates, 4 trials and up to 16 demonstrations. It and GEPA validate on 16 messages and write
+their instructions with the same small model. That is a small search for both, sized for two cores.
 """
 
 
@@ -104,7 +105,7 @@ def table(results, name):
             each = ", ".join(f"{run['accuracy']:.0%}" if run else "not run" for run in runs.values())
             accuracy, tokens = (fmean(run[figure] for run in done) for figure in ("accuracy", "tokens"))
             lines.append(f"| {optimizer} | {each} | {accuracy:.1%} | {tokens:,.0f} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines if lines[3:] else [lines[0], "Not run."]) + "\n"
 
 
 def main():

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
 
 from nooa.local.weights import LocalModelError, fetch
 from nooa.unifiedllm.transport import Reply, Request
