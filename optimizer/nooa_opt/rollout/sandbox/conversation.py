@@ -48,10 +48,12 @@ class Conversation:
         self._fault: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def hold(self, order: Mapping[str, Any], timeout: float) -> Done:
-        listening = asyncio.create_task(self._listen(order))
+        deadline = time.monotonic() + timeout - self._waited()
+        late = Done(error=f"No answer within {timeout:g} seconds (--timeout).")
+        listening = asyncio.create_task(self._listen(order, deadline, late))
         try:
             try:
-                done = await self._within(timeout, listening)
+                done = await self._within(deadline, late, listening)
             finally:
                 listening.cancel()
                 ended = await self._session.finish()
@@ -67,13 +69,15 @@ class Conversation:
             done = Done(error=ended.stopped or f"The process {ended.ending} before it gave an answer.")
         return done.model_copy(update={"output": ended.output, "error": done.error and done.error[:MAX_ERROR_CHARS]})
 
-    async def _within(self, timeout: float, listening: asyncio.Task[Done | None]) -> Done | None:
-        deadline = time.monotonic() + timeout - self._waited()
-        while (left := deadline + self._waited() - time.monotonic()) > 0:
+    async def _within(self, deadline: float, late: Done, listening: asyncio.Task[Done | None]) -> Done | None:
+        while (left := self._left(deadline)) > 0:
             await self._wait_for({listening}, min(left, 1.0))  # The time waited can fall as well as rise.
             if listening.done():
                 return listening.result()
-        return Done(error=f"No answer within {timeout:g} seconds (--timeout).")
+        return late
+
+    def _left(self, deadline: float) -> float:
+        return deadline + self._waited() - time.monotonic()
 
     async def _settle_model_calls(self) -> None:
         """A call that the candidate did not wait for is still part of what its answer cost."""
@@ -85,7 +89,7 @@ class Conversation:
         if self._fault.done():
             self._fault.result()
 
-    async def _listen(self, order: Mapping[str, Any]) -> Done | None:
+    async def _listen(self, order: Mapping[str, Any], deadline: float, late: Done) -> Done | None:
         await self._session.send(_line(order))
         while line := await self._session.receive():
             try:
@@ -94,6 +98,8 @@ class Conversation:
                     return Done.model_validate(message.body)
             except ValidationError:
                 return Done(error="The process sent a message that is malformed, or nested too deeply.")
+            if self._left(deadline) <= 0:
+                return late  # A slow reply used up the time, and another call would be paid for and thrown away.
             task = asyncio.create_task(self._answer(message))
             self._pending[task] = len(line)
             self._model_calls |= {task} if message.kind == "model" else set()

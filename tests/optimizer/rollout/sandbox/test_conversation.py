@@ -162,3 +162,15 @@ async def test_describe_copes_with_real_files(workers):
 async def test_a_constructor_that_needs_arguments_is_explained(workers):
     with pytest.raises(BadInput, match="Give its store a default"):
         await workers.describe("from nooa import Agent\n" + SEVERAL[SEVERAL.index("class Helper") :])
+
+
+async def test_no_call_is_made_after_a_slow_reply_has_used_up_the_time(workers):
+    waits = [0.0]
+
+    async def slow(request):
+        waits.append(-1e6)  # As if this reply had taken very long, which is known only once it has come.
+        return await fine(request)
+
+    result = await run(workers, agent(f"await {CALL}\nawait {CALL}"), waited=lambda: waits[-1], model=slow)
+    assert "No answer within" in result.error
+    assert len(waits) == 2
