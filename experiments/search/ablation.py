@@ -4,7 +4,6 @@ The loop, planner, race and ending are the product's. Workers, the broker, edits
 """
 
 import asyncio
-import random
 from contextlib import nullcontext
 from statistics import fmean, stdev
 from types import SimpleNamespace
@@ -15,8 +14,7 @@ from world import PROFILES, World
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rollout, Trace
-from nooa_opt.search import loop, planner, race
-from nooa_opt.search.causes import Cause
+from nooa_opt.search import causes, loop, planner, race
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Suite, Task
@@ -91,17 +89,17 @@ async def _validate_fully(self, child, rival, _aim, _longest):
     return race.Result(gain > 0, "", gain)
 
 
-def _any_failures(failures, _tries):
-    return [Cause((failure.task,), planner.PROMISING) for failure in random.sample(failures, len(failures))]
+def _nothing_alike(failures):
+    return [{} for _ in failures]
 
 
 VARIANTS = {
     "Everything": nullcontext,
     "No call replay": nullcontext,
     f"No racing: {FULL_VALIDATION} tasks for every child": lambda: patch.object(race.Racer, "race", _validate_fully),
-    "No choice of tasks: random failures": lambda: patch.object(planner, "find_causes", _any_failures),
+    "No choice of tasks: failures are not grouped": lambda: patch.object(causes, "_vectors", _nothing_alike),
     "No specialists as parents": lambda: patch.object(planner, "EXPLORE", 0),
-    "One lane": lambda: patch.object(loop, "SLOTS_PER_LANE", 100),
+    "One lane, not two": lambda: patch.object(loop, "lanes_for", lambda _: 1),
 }
 
 
@@ -119,7 +117,6 @@ async def _true_score(profile, seed, dollars, replay):
 
 def ablate(variant, profile, seeds, dollars=5.0):
     """The mean true score and its standard error."""
-    random.seed(0)
     with VARIANTS[variant]():
         scores = [asyncio.run(_true_score(profile, seed, dollars, variant != "No call replay")) for seed in seeds]
     return fmean(scores), stdev(scores) / len(scores) ** 0.5

@@ -1,7 +1,6 @@
 """The search: propose a rewrite, check it for free, race it against the champion, and keep what wins."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
@@ -27,10 +26,14 @@ from nooa_opt.store.runs import ActiveRun
 PROBE = 2  # seed rollouts that tell what a rollout costs
 FIRST_SURVEY = 24
 FEWEST_ROLLOUTS = 20  # a budget that buys fewer can show nothing
-SLOTS_PER_LANE = 3
 PATIENCE = 40  # proposals in a row without a winner
 PATIENCE_WITHOUT_REFLECTOR = 8
 REJECTIONS_IN_A_ROW = 8
+
+
+def lanes_for(concurrency: int) -> int:
+    """Each lane saves time but costs a little score, so they come only with slots to spare."""
+    return max(1, concurrency // 2 - 2)
 
 
 class Search:
@@ -72,7 +75,7 @@ class Search:
         try:
             if not self.run.journal.fact("picked", Outcome):
                 await self._open(entrants)
-                await all_of(self._lane() for _ in range(math.ceil(self.bench.concurrency / SLOTS_PER_LANE)))
+                await all_of(self._lane() for _ in range(lanes_for(self.bench.concurrency)))
                 why = "no operator has anything left to try"
         except LimitReached as limit:
             why = str(limit)

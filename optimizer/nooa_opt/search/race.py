@@ -20,6 +20,8 @@ TOLERANCE = 0.02  # the estimated loss that still counts as no worse
 # How many tasks it takes to outweigh the belief that an edit leaves alone what it did not aim at.
 CONFIDENCE_IF_AIMED = 24.0
 CONFIDENCE_IF_BROAD = 6.0
+# With no known failure of the same cause, a mend can show only among the others: hope for this much there.
+HOPE, CONFIDENCE_IN_HOPE = 0.15, 4.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Racer:
                 return Result(True, f"{tally}, at {ratio:.0%} of the cost", gain if broken else max(gain, 0.0), ratio)
             traded = Result(False, tally, gain, ratio, traded=any(ours.score for ours, _ in pairs))
             return traded if last or gain < -2 * error - TOLERANCE else None
-        hopeless = (gain < -margin or not fixed) and len(pairs) >= FEWEST * longest
+        hopeless = (gain < -margin or (not fixed and gain < margin)) and len(pairs) >= FEWEST * longest
         hopeless |= gain < -2 * margin - error or (not fixed and len(strata["aimed"].changes) >= SCREEN)
         return Result(False, tally, gain, ratio) if last or hopeless else None
 
@@ -113,9 +115,12 @@ class Racer:
         on_target = len(pools["aimed"]) / max(1, len(failing))
         luck = min(1.0, self._lost / self._losable)
         confidence = CONFIDENCE_IF_AIMED if aimed else CONFIDENCE_IF_BROAD
+        rebound = luck * (score - partial)
+        blind = aimed and not pools["aimed"]
+        others = (rebound, confidence) if not blind else (rebound + HOPE, CONFIDENCE_IN_HOPE)
         return {
-            "aimed": Stratum((1 - passed) * on_target, luck * (score - partial), 1.0),
-            "failed": Stratum((1 - passed) * (1 - on_target), luck * (score - partial), confidence),
+            "aimed": Stratum((1 - passed) * on_target, rebound, 1.0),
+            "failed": Stratum((1 - passed) * (1 - on_target), *others),
             "passed": Stratum(passed, luck * (score - 1), confidence),
         }
 
