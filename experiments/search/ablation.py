@@ -103,20 +103,27 @@ VARIANTS = {
 }
 
 
-async def _true_score(profile, seed, dollars, replay):
+async def _run(profile, seed, dollars, replay=True, sealed=0):
+    """The returned file's true score, and the verdict."""
     world = World(PROFILES[profile], seed)
     direct = Direct(world, dollars, replay)
     tasks = [Task(f"case-{case:04}", {}, world.expected(case)) for case in range(200)]
     models = SimpleNamespace(free=False, embedded=False, reflector="reflector")
     bench = Mock(settings=Settings(agent="agent.py", seed=seed), source=world.agent_source(), suite=Suite("", tasks))
-    bench.configure_mock(search_tasks=tasks, test_tasks=[], models=models, concurrency=8)
+    bench.configure_mock(search_tasks=tasks[sealed:], test_tasks=tasks[:sealed], models=models, concurrency=8)
     run = SimpleNamespace(id="r1", journal=Journal(":memory:"), archive=Mock())
     search = loop.Search(bench, run, direct, direct, [direct], direct, Progress())
-    return world.true_score(search.population.candidates[(await search.complete()).best.id].source)
+    outcome = await search.complete()
+    return world.true_score(search.population.candidates[outcome.best.id].source), outcome.verdict
+
+
+def false_claims(runs):
+    verdicts = [asyncio.run(_run("null", seed, 5.0, sealed=50))[1] for seed in range(runs)]
+    return {"runs": runs, "improved": verdicts.count("improved")}
 
 
 def ablate(variant, profile, seeds, dollars=5.0):
     """The mean true score and its standard error."""
     with VARIANTS[variant]():
-        scores = [asyncio.run(_true_score(profile, seed, dollars, variant != "No call replay")) for seed in seeds]
+        scores = [asyncio.run(_run(profile, seed, dollars, variant != "No call replay"))[0] for seed in seeds]
     return fmean(scores), stdev(scores) / len(scores) ** 0.5

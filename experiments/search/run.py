@@ -46,7 +46,7 @@ def gepa_timed(shared, python):
 
 def measurements(shared, python):
     """Each figure's part, its name within that part, and how to get it."""
-    from ablation import VARIANTS, ablate
+    from ablation import VARIANTS, ablate, false_claims
     from recorded import replay
 
     yield "recorded", "all", partial(replay, shared / "data/gepa_arc_run/validation_scores.jsonl", range(200))
@@ -57,6 +57,7 @@ def measurements(shared, python):
             yield f"gepa {profile}", dollars, partial(gepa, shared, python, profile, dollars)
         for variant in VARIANTS:
             yield f"ablation {variant}", profile, partial(ablate, variant, profile, ABLATION_SEEDS)
+    yield "claims", "all", partial(false_claims, 4 * NULL_RUNS)
     for seed in range(NULL_RUNS):
         yield "null", seed, partial(play, "null", seed, [])
     for seed in range(SEEDS // 2):
@@ -80,7 +81,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shared", "python", "results"):
         parser.add_argument(name, type=lambda text: Path(text).absolute())
-    parser.add_argument("--only", action="append", default=[], help="the start of a part's name, such as `null`")
+    parser.add_argument(
+        "--only", action="append", default=[], help="the start of a part's name, such as `null`; or `report`"
+    )
     given = parser.parse_args()
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(given.shared / "yardstick"))
@@ -95,7 +98,7 @@ def main():
             results.setdefault(part, {})[str(name)] = result
             given.results.write_text(json.dumps(results))
             print(part, name, result, flush=True)
-    if not given.only:
+    if not given.only or "report" in given.only:
         template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
         page = template.render(results=saved(), profiles=PROFILES, mean=mean_of, with_error=with_error, latency=LATENCY)
         (HERE.parents[1] / "reports/search.md").write_text(f"{page}\n")
