@@ -66,9 +66,8 @@ class Direct:
             text, price = self.replies[key]
             cost += price
         feedback = f"Expected {task.expected!r}, got {text!r}."
-        return Rollout(candidate.id, task.id, 0, float(text == task.expected), feedback, cost_usd=cost), Trace(
-            {}, "", ""
-        )
+        score = float(text == task.expected)
+        return Rollout(candidate.id, task.id, 0, score, feedback, cost_usd=cost, test=test), Trace({}, "", "")
 
     def applies(self, situation):
         return bool(situation.failures)
