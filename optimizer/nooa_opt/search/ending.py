@@ -14,7 +14,7 @@ from nooa_opt.search.playoff import play_off
 from nooa_opt.search.population import Population
 from nooa_opt.search.race import CHEAPER
 from nooa_opt.search.scoreboard import Scoreboard
-from nooa_opt.search.trials import Price, Trials
+from nooa_opt.search.trials import Outlay, Trials
 from nooa_opt.search.verdict import NO_WORSE_MARGIN, compare, summarize
 from nooa_opt.store.journal import Journal
 
@@ -99,7 +99,7 @@ class Ending:
             chosen.append(front[-1])
         return list(dict.fromkeys([champion.id, *(standing.id for standing in chosen), SEED]))
 
-    def _test_prices(self, finalists: Sequence[str]) -> list[Price]:
+    def _test_prices(self, finalists: Sequence[str]) -> list[Outlay]:
         tested = [finalists[0], SEED, *finalists[1:-1][:1]]
         return [self._trials.price(name, self._tests) for name in tested]
 
@@ -142,7 +142,7 @@ class Ending:
 
     async def _test(self, contenders: list[str]) -> list[Comparison]:
         names = [SEED, *contenders]
-        each = Price(*map(sum, zip(*(self._trials.price(name, 1) for name in names), strict=True)))
+        each = Outlay(*map(sum, zip(*(self._trials.price(name, 1) for name in names), strict=True)))
         done = min(len(self._population.own(name, test=True)) for name in names)
         count = int(min(MOST_TEST_TASKS, done + self._trials.allowance(each).times))
         tasks = [task.id for task in self._bench.test_tasks[:count]]

@@ -56,9 +56,9 @@ class Planner:
         # No operator sees these, so that all candidates can be compared on them.
         self.panel = _every_third(tasks)
         self.showable = frozenset(self._tasks) - frozenset(self.panel)
-        self.tries: dict[str, float] = defaultdict(float)
+        self._tries: dict[str, float] = defaultdict(float)
 
-    def specialist(self) -> Candidate | None:
+    def _specialist(self) -> Candidate | None:
         """A candidate off the champion's line that solves several tasks which the champion fails."""
         population = self._population
         line, record = set(population.line(population.champion_id)), population.record(population.champion_id)
@@ -72,18 +72,18 @@ class Planner:
         return population.candidates[self._random.choices(able, [wins[x] for x in able])[0]] if able else None
 
     async def plan(self) -> Plan:
-        parent, mate = self._population.champion, self.specialist()
+        parent, mate = self._population.champion, self._specialist()
         if mate and self._random.random() < EXPLORE:
             parent, mate = mate, None
         for _ in range(LOOKS):
             cause = self._best_cause(parent)
-            if (cause is None or cause.promise < PROMISING) and await self.survey(parent, SURVEY):
+            if (cause is None or cause.promise < PROMISING) and await self._survey(parent, SURVEY):
                 cause = self._best_cause(parent)
             if cause is None:
                 continue
             own = self._population.own(parent.id)
             tasks = self._random.sample(cause.tasks, len(cause.tasks))
-            tasks.sort(key=lambda task: (self.tries[task], task not in own))
+            tasks.sort(key=lambda task: (self._tries[task], task not in own))
             count = min(SHOWN, max(1, len(tasks) // KEPT_UNSEEN)) if cause.alike else SHOWN
             shown = [task for task in tasks if task in self.showable][:count]
             # An ancestor's failure may be mended already. A rerun costs far less than a wasted reflection.
@@ -108,7 +108,7 @@ class Planner:
         champion = self._population.champion
         if self._best_cause(champion) or len(self._population.own(champion.id)) >= FLAWLESS:
             return False
-        return await self.survey(champion, SURVEY)
+        return await self._survey(champion, SURVEY)
 
     async def widen(self, candidate: Candidate, shown: frozenset[str], count: int) -> None:
         """See that the candidate's record holds this many tasks besides those shown, if the suite has them."""
@@ -118,9 +118,9 @@ class Planner:
 
     def _count_try(self, tasks: Sequence[str], weight: float) -> None:
         for task in tasks:
-            self.tries[task] += weight / len(tasks)
+            self._tries[task] += weight / len(tasks)
 
-    async def survey(self, candidate: Candidate, count: int) -> bool:
+    async def _survey(self, candidate: Candidate, count: int) -> bool:
         """Run the candidate on new tasks, or else on those that its line ran longest ago. False if none is left."""
         record = self._population.record(candidate.id)
         tasks = list(islice((task for task in self._tasks if task not in record), count))
@@ -132,7 +132,7 @@ class Planner:
 
     def _best_cause(self, parent: Candidate) -> Cause | None:
         failures = [rollout for rollout in self._population.record(parent.id).values() if rollout.score < 1]
-        causes = [x for x in find_causes(failures, self.tries) if not self.showable.isdisjoint(x.tasks)]
+        causes = [x for x in find_causes(failures, self._tries) if not self.showable.isdisjoint(x.tasks)]
         if not causes or len(causes[0].tasks) > 1:
             return causes[0] if causes else None
         # Where feedback shows no common cause, the operator may still find one in several failures.

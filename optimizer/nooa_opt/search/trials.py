@@ -28,7 +28,7 @@ async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
     return [result for result in results if not isinstance(result, BaseException)]
 
 
-class Price(NamedTuple):
+class Outlay(NamedTuple):
     """What some work takes of each of the user's limits."""
 
     rollouts: float = 0
@@ -54,7 +54,7 @@ class Trials:
         self._running: dict[tuple[str, str], asyncio.Future[Rollout]] = {}
         self._started = population.rollout_count
         self._began = time.monotonic() - (journal.fact("seconds", float) or 0.0)
-        self._kept = Price()
+        self._kept = Outlay()
         self._judging = 0.0  # dollars for each rollout, which are no part of a candidate's cost
 
     @property
@@ -66,25 +66,25 @@ class Trials:
         costs = [rollout.tokens if self._bench.models.free else rollout.cost_usd for rollout in rollouts]
         return sum(costs) / len(costs) if costs else 0.0
 
-    def price(self, name: str, count: int) -> Price:
+    def price(self, name: str, count: int) -> Outlay:
         """What this many rollouts of a candidate are likely to take."""
         recent = list(self._population.own(name).values())[-32:]
         scale = count / max(1, len(recent))
         seconds = sum(rollout.seconds for rollout in recent) / self._bench.concurrency
-        return Price(count, scale * sum(x.cost_usd for x in recent) + count * self._judging, scale * seconds)
+        return Outlay(count, scale * sum(x.cost_usd for x in recent) + count * self._judging, scale * seconds)
 
     def learn_judging_cost(self) -> None:
         judged = sum(usd for purpose, _, _, usd, _ in self._journal.spending() if purpose == "judge")
         self._judging = judged / max(1, self._population.rollout_count)
 
-    def keep_back(self, prices: Sequence[Price]) -> None:
+    def keep_back(self, prices: Sequence[Outlay]) -> None:
         """Leave this much of every limit for later."""
-        self._kept = Price(*(MARGIN * sum(part) for part in zip(Price(), *prices, strict=True)))._replace(
+        self._kept = Outlay(*(MARGIN * sum(part) for part in zip(Outlay(), *prices, strict=True)))._replace(
             rollouts=sum(price.rollouts for price in prices)
         )
         self._broker.reserved_usd = self._kept.usd
 
-    def allowance(self, each: Price | None = None) -> Allowance:
+    def allowance(self, each: Outlay | None = None) -> Allowance:
         """How many times `each`, by default one rollout of the champion, fits into what is left."""
         settings, kept = self._bench.settings, self._kept
         each = each or self.price(self._population.champion_id, 1)
@@ -97,7 +97,7 @@ class Trials:
         option = min(left, key=left.__getitem__)
         return Allowance(left[option], option)
 
-    def require(self, each: Price) -> None:
+    def require(self, each: Outlay) -> None:
         left = self.allowance(each)
         if left.times < 1:
             raise LimitReached(f"it reached {left.option}")
@@ -115,7 +115,7 @@ class Trials:
     async def _run(self, candidate: Candidate, task: str, test: bool) -> Rollout:
         try:
             async with self._slots:
-                self.require(Price(rollouts=1))  # the broker alone knows if a call fits: replay may make it free
+                self.require(Outlay(rollouts=1))  # the broker alone knows if a call fits: replay may make it free
                 self._started += 1
                 rollout, trace = await self._runner.run(candidate, self._tasks[task], test=test)
         finally:
