@@ -9,17 +9,30 @@ from statistics import fmean, stdev
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
 
-from world import PROFILES, World
+from world import PROFILES, Profile, World, _add, digest
 
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rollout, Trace
-from nooa_opt.search import causes, loop, planner, race
+from nooa_opt.search import causes, contests, loop, planner, race
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Suite, Task
 
 FULL_VALIDATION = 32
+
+
+class Generous(World):
+    """The case against paring: half of all rewrites also bring a true rule that no shown failure called for."""
+
+    PROFILE = Profile(methods=2, rules=30, insight=0.5, harm=0.1, noise=0.3, tokens=2500)
+
+    def reflect(self, prompt, source):
+        if self.random.random() < 0.5:
+            rule = self.random.randrange(self.profile.rules)
+            note = self._note("rule", digest(self.seed, "rule", rule))
+            source = _add(source, self.methods[rule % len(self.methods)], note)
+        return super().reflect(prompt, source)
 
 
 async def _pause(turns):
@@ -97,6 +110,7 @@ VARIANTS = {
     "No call replay": nullcontext,
     f"No racing: {FULL_VALIDATION} tasks for every child": lambda: patch.object(race.Racer, "race", _validate_fully),
     "No choice of tasks: failures are not grouped": lambda: patch.object(causes, "_vectors", _nothing_alike),
+    "No paring": lambda: patch.object(contests, "MOST_PARTS", 0),
     "No specialists as parents": lambda: patch.object(planner, "EXPLORE", 0),
     "One lane, not two": lambda: patch.object(loop, "lanes_for", lambda _: 1),
 }
@@ -104,7 +118,7 @@ VARIANTS = {
 
 async def _run(profile, seed, dollars, replay=True, sealed=0):
     """The returned file's true score, and the verdict."""
-    world = World(PROFILES[profile], seed)
+    world = Generous(Generous.PROFILE, seed) if profile == "generous" else World(PROFILES[profile], seed)
     direct = Direct(world, dollars, replay)
     tasks = [Task(f"case-{case:04}", {}, world.expected(case)) for case in range(200)]
     models = SimpleNamespace(free=False, embedded=False, reflector="reflector")

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -55,8 +56,8 @@ def measurements(shared, python):
             yield f"ours {profile}", seed, partial(play, profile, seed, SEARCH_ONLY)
         for dollars in (5, 10, 20):
             yield f"gepa {profile}", dollars, partial(gepa, shared, python, profile, dollars)
-        for variant in VARIANTS:
-            yield f"ablation {variant}", profile, partial(ablate, variant, profile, ABLATION_SEEDS)
+    for variant, profile in product(VARIANTS, (*PROFILES, "generous")):
+        yield f"ablation {variant}", profile, partial(ablate, variant, profile, ABLATION_SEEDS)
     yield "claims", "all", partial(false_claims, 4 * NULL_RUNS)
     for seed in range(NULL_RUNS):
         yield "null", seed, partial(play, "null", seed, [])

@@ -9,6 +9,7 @@ VerdictName = Literal["improved", "cheaper", "inconclusive", "worse", "unconfirm
 Interval = tuple[float, float]
 
 SEED = "c0"
+PARE = "pare"  # the operator's name on a winner with part of its text undone
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,19 @@ Z95 = 1.96
 
 
 def score_interval(scores: Sequence[float]) -> Interval:
-    """A 95% interval for the mean. Two more wins and losses (Agresti and Coull) keep it honest on few tasks."""
-    low, high = _normal_interval([(score, 1.0) for score in scores] + [(0.0, 2.0), (1.0, 2.0)], Z95)
-    mean = fmean(scores)
-    return max(0.0, min(low, mean)), min(1.0, max(high, mean))
+    """A 95% interval for the mean."""
+    return _padded_interval([(score, 1.0) for score in scores], fmean(scores))
 
 
-def paired_interval(differences: Sequence[float], z: float = Z95) -> Interval:
-    """An interval for the mean difference, with half a pair added in each of four cells (Agresti and Min)."""
+def rate_interval(rate: float, count: int) -> Interval:
+    """A 95% interval for a score that was estimated, as if it were the share of `count` tasks passed."""
+    return _padded_interval([(1.0, rate * count), (0.0, (1 - rate) * count)], rate)
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """A 95% interval for the mean difference, with half a pair added in each of four cells (Agresti and Min)."""
     added = [(-1.0, 0.5), (0.0, 1.0), (1.0, 0.5)]
-    low, high = _normal_interval([(difference, 1.0) for difference in differences] + added, z)
+    low, high = _normal_interval([(difference, 1.0) for difference in differences] + added)
     return max(-1.0, low), min(1.0, high)
 
 
@@ -46,9 +49,15 @@ def standing(candidate: str, rollouts: Sequence[Rollout]) -> Standing:
     )
 
 
-def _normal_interval(weighted: list[tuple[float, float]], z: float) -> Interval:
+def _padded_interval(weighted: list[tuple[float, float]], mean: float) -> Interval:
+    """Two more wins and losses (Agresti and Coull) keep it honest on few tasks."""
+    low, high = _normal_interval([*weighted, (0.0, 2.0), (1.0, 2.0)])
+    return max(0.0, min(low, mean)), min(1.0, max(high, mean))
+
+
+def _normal_interval(weighted: list[tuple[float, float]]) -> Interval:
     total = sum(weight for _, weight in weighted)
     mean = sum(value * weight for value, weight in weighted) / total
     variance = sum((value - mean) ** 2 * weight for value, weight in weighted) / total
-    margin = z * math.sqrt(variance / total)
+    margin = Z95 * math.sqrt(variance / total)
     return mean - margin, mean + margin

@@ -1,4 +1,4 @@
-"""Holds each child's race, and acts on the result: a new champion, or two lanes' winners combined."""
+"""Holds each child's race, and acts on the result: a new champion, pared down or combined with another lane's."""
 
 import asyncio
 import math
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nooa_opt.progress import Progress
-from nooa_opt.records import Candidate, Decision, Proposal
+from nooa_opt.records import PARE, Candidate, Decision, Proposal, Rollout
 from nooa_opt.rewrite.merge import MergeConflict, merge
+from nooa_opt.rewrite.passages import Part, separate_parts, undone
 from nooa_opt.rollout.broker import Broker
 from nooa_opt.search.ending import Ending
 from nooa_opt.search.planner import Planner
@@ -18,6 +19,8 @@ from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Trials
 
 RACE_TASKS = (16, 64)
+MOST_PARTS = 4
+AIMED_FIXES, OTHER_FIXES = 2, 3  # that a pared winner must keep
 
 
 @dataclass
@@ -36,10 +39,41 @@ class Contests:
 
     async def hold(self, child: Candidate, rival: Candidate, aim: Sequence[str] = (), effort: float = 0) -> Decision:
         """Race a child, and make it the champion if it wins."""
-        longest = self._race_length(effort, aimed=bool(aim) and child.goal == "score")
+        aimed = bool(aim) and child.goal == "score"
+        longest = self._race_length(effort, aimed)
         await self._planner.widen(rival, child.shown, longest)
         self._progress.doing(f"Racing {child.id} ({child.operator}) against {rival.id}")
         result = await self._racer.race(child, rival, aim, longest)
+        decision = await self._settle(child, rival, result, effort)
+        if decision.accepted and aimed:
+            await self._pare(child, self._fixes(child, rival, aim))
+        return decision
+
+    async def _pare(self, winner: Candidate, fixes: Sequence[Rollout]) -> None:
+        """Undo each part of a winner's text that its fixes do not need. A short race would not see such a part harm."""
+        parts = separate_parts(self._population.candidates[winner.parents[0]].source, winner.source, MOST_PARTS)
+        best = winner
+        needless: list[Part] = []
+        for number, part in enumerate(parts, 1):
+            if not fixes or len(needless) == len(parts) - 1:
+                return
+            reason = f"Undo part {number} of {len(parts)} of {winner.id}'s text, if its fixes do not need it."
+            child = self._proposer.admit(PARE, Proposal(undone(winner.source, [*needless, part]), reason, (best.id,)))
+            if isinstance(child, Candidate):
+                result = await self._racer.match(child, fixes)
+                await self._settle(child, best, result)
+                if result.won:
+                    best, needless = child, [*needless, part]
+
+    def _fixes(self, winner: Candidate, rival: Candidate, aim: Sequence[str]) -> list[Rollout]:
+        """A few of the failures that it mended, both aimed at and not. Those that it was shown prove least."""
+        before, own = self._population.record(rival.id), self._population.own(winner.id).values()
+        fixes = [x for x in own if x.task in before and x.score > before[x.task].score]
+        fixes.sort(key=lambda fix: fix.task in winner.shown)
+        aimed, others = [x for x in fixes if x.task in aim], [x for x in fixes if x.task not in aim]
+        return aimed[:AIMED_FIXES] + others[:OTHER_FIXES] if aimed else []
+
+    async def _settle(self, child: Candidate, rival: Candidate, result: Result, effort: float = 0.0) -> Decision:
         if not result.won:
             return self._decide(child, result, effort)
         async with self._crowning:

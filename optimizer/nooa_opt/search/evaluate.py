@@ -22,7 +22,8 @@ async def evaluate(
 ) -> tuple[list[Rollout], float]:
     """The rollouts, and the dollars paid for them and for any judge."""
     async with open_bench(settings) as bench:
-        tasks = [*bench.search_tasks * (split != "test"), *bench.test_tasks * (split != "search")][:limit]
+        splits = {"search": bench.search_tasks, "test": bench.test_tasks}
+        tasks = (splits[split] if split != "all" else [*bench.search_tasks, *bench.test_tasks])[:limit]
         if not tasks:
             raise BadInput(f"The {split} split of {bench.suite.name} holds no tasks.")
         announce_model(bench, progress)

@@ -11,8 +11,11 @@ from nooa_opt.search.belief import Kind, Stratum
 from nooa_opt.search.population import Population
 from nooa_opt.search.trials import Trials, all_of
 
-ROUND = 4
-SCREEN = 3
+Pair = tuple[Rollout, Rollout]  # the child's and its rival's, on one task
+
+ROUND = 4  # tasks between two looks at the estimate
+SCREEN = 3  # a child must mend one of this many failures that it aimed at
+REPEATS = 2  # or of this many, if it fails them exactly as before
 FEWEST = 0.375  # no child wins on less than this share of the longest race
 SURE = 1 / 64  # a race ends at this many standard errors from zero, for each task that it could afford
 CHEAPER = 0.85  # a cost ratio below this is a saving worth having
@@ -41,13 +44,11 @@ class Racer:
 
     async def race(self, child: Candidate, rival: Candidate, aim: Sequence[str], longest: int) -> Result:
         """`aim` holds the failures that the child was written to mend, those shown to its operator first."""
-        if aim and child.goal == "score":
-            pairs = await self._pair(child, rival, aim[:SCREEN])
-            if not any(ours.score > theirs.score for ours, theirs in pairs) and self._cost_ratio(pairs) >= CHEAPER:
-                return Result(False, f"mended none of the {len(pairs)} failures that it aimed at")
+        if aim and child.goal == "score" and (dropped := await self._screen(child, rival, aim)):
+            return dropped
         pools = self._pools(child, rival, aim)
         strata = self._strata(rival, pools, aimed=bool(aim))
-        pairs = []
+        pairs: list[Pair] = []
         tasks = [task for task in aim[:SCREEN] if task in pools["aimed"] and child.goal == "score"]
         pools["aimed"] = [task for task in pools["aimed"] if task not in tasks]
         while True:
@@ -74,9 +75,34 @@ class Racer:
         won = 2 * kept >= len(tasks) > 0 and not any(rollout.crashed for rollout in rollouts)
         return Result(won, f"solved {kept} of {len(tasks)} tasks that its parents won with")
 
-    def _judge(
-        self, strata: dict[Kind, Stratum], pairs: list[tuple[Rollout, Rollout]], longest: int, last: bool
-    ) -> Result | None:
+    async def match(self, child: Candidate, fixes: Sequence[Rollout]) -> Result:
+        """Check that a child does as well as each of these rollouts, stopping at the first that it does not."""
+        for fix in fixes:
+            (ours,) = await self._trials.measure(child, [fix.task])
+            if ours.score < fix.score:
+                return Result(False, f"lost a task that {fix.candidate} had fixed")
+        return Result(True, f"kept {len(fixes)} of {len(fixes)} fixes that {fixes[0].candidate} had made")
+
+    async def _screen(self, child: Candidate, rival: Candidate, aim: Sequence[str]) -> Result | None:
+        """The result for a child that mends none of its first targets and is no cheaper. None lets it race."""
+        record = self._population.record(rival.id)
+        pairs: list[Pair] = []
+        for tasks in (aim[:REPEATS], aim[REPEATS:SCREEN]):
+            for ours in await self._trials.measure(child, tasks):
+                theirs = record.get(ours.task)
+                # An ancestor's failure stands for the rival's, unless the child would take credit for mending it.
+                if theirs is None or ours.score > theirs.score:
+                    (theirs,) = await self._trials.measure(rival, [ours.task])
+                if ours.score > theirs.score:
+                    return None
+                pairs.append((ours, theirs))
+            if all(ours.feedback == theirs.feedback for ours, theirs in pairs):
+                break
+        if self._cost_ratio(pairs) < CHEAPER:
+            return None
+        return Result(False, f"mended none of the {len(pairs)} failures that it aimed at")
+
+    def _judge(self, strata: dict[Kind, Stratum], pairs: list[Pair], longest: int, last: bool) -> Result | None:
         if not pairs:
             return Result(False, "no task is left that its lineage has not seen") if last else None
         gain, error = belief.gain(strata)
@@ -129,13 +155,13 @@ class Racer:
             self._lost -= sum(passed.changes)
             self._losable += len(passed.changes) * (1 - self._population.estimate(rival.id))
 
-    def _cost_ratio(self, pairs: list[tuple[Rollout, Rollout]]) -> float:
+    def _cost_ratio(self, pairs: list[Pair]) -> float:
         """The child's cost over the rival's. A saving counts only as far as it is certain, and a crash is none."""
         sound = [pair for pair in pairs if not pair[0].crashed]
         ours, theirs = ([self._trials.cost([pair[side]]) for pair in sound] for side in (0, 1))
         ratio, (_, high) = stats.ratio_interval(ours, theirs)
         return ratio if high < 1 else max(ratio, CHEAPER)
 
-    async def _pair(self, child: Candidate, rival: Candidate, tasks: Sequence[str]) -> list[tuple[Rollout, Rollout]]:
+    async def _pair(self, child: Candidate, rival: Candidate, tasks: Sequence[str]) -> list[Pair]:
         ours, theirs = await all_of(self._trials.measure(side, tasks) for side in (child, rival))
         return list(zip(ours, theirs, strict=True))

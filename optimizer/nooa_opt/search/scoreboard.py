@@ -22,7 +22,7 @@ class Scoreboard:
     ) -> None:
         self._bench, self._run, self._broker = bench, run, broker
         self._population, self._progress = population, progress
-        self._estimates: dict[str, tuple[int, Standing]] = {}
+        self._estimates: dict[str, Standing] = {}
 
     def cost(self, standing: Standing) -> float:
         return standing.tokens if self._bench.models.free else standing.cost_usd
@@ -34,16 +34,11 @@ class Scoreboard:
 
     def _estimate(self, name: str) -> Standing:
         rollouts = self._population.evidence(name) or list(self._population.own(name).values())
-        if self._estimates.get(name, (0,))[0] != len(rollouts):
+        if name not in self._estimates or self._estimates[name].tasks != len(rollouts):
             score = self._population.estimate(name)
-            interval = stats.score_interval(
-                [1.0] * round(score * len(rollouts)) + [0.0] * round((1 - score) * len(rollouts)) or [score]
-            )
-            self._estimates[name] = (
-                len(rollouts),
-                replace(stats.standing(name, rollouts), score=score, interval=interval),
-            )
-        return self._estimates[name][1]
+            interval = stats.rate_interval(score, len(rollouts))
+            self._estimates[name] = replace(stats.standing(name, rollouts), score=score, interval=interval)
+        return self._estimates[name]
 
     def outcome(self, standings: Sequence[Standing], best: str) -> Outcome:
         by_name = {standing.id: standing for standing in standings}

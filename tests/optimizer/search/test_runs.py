@@ -4,6 +4,7 @@ import itertools
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 from nooa_opt.records import Candidate, Decision
@@ -71,6 +72,28 @@ def test_lanes_learn_every_kind_and_git_shows_how(serve):
     again = evolve(server, "--resume", "--max-rollouts", 900)
     assert "has used its held-out test" in again.err
     assert (again.json["best"], len(server.requests)) == (result["best"], calls)
+
+
+def test_a_winner_loses_the_lines_that_its_fixes_do_not_need(serve):
+    def wordy(request):
+        return sorter(request).replace("Be careful.", f"Muse {len(server.requests)} times.\n        Be careful.")
+
+    write_parcels()
+    server = serve(lambda request: wordy(request) if request["model"] == "reflector" else sorter(request))
+    result = evolve(server, "--max-rollouts", 300, "--concurrency", 3, "--output", "best.py").json
+    assert result["tests"][0]["pick"]["score"] == 1
+    assert re.findall(r"Follow|Muse", Path("best.py").read_text()) == ["Follow"] * 3
+
+
+def test_a_child_that_repeats_its_rivals_mistakes_costs_two_rollouts(serve):
+    def idle(request):
+        return f"```python\n{SORTER.replace('careful', f'careful {len(server.requests)} times')}```"
+
+    write_parcels()
+    server = serve(lambda request: idle(request) if request["model"] == "reflector" else sorter(request))
+    evolve(server, "--max-rollouts", 130, "--concurrency", 1)
+    counts = Counter(rollout.candidate for rollout in open_run().journal.rollouts())
+    assert {count for name, count in counts.items() if name != "c0"} == {2}
 
 
 def test_the_applied_file_runs_on_the_runtime_alone(serve):
