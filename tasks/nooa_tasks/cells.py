@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import json
 import math
 import re
@@ -14,7 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 from nooa_tasks import limits, moments, schemas
 from nooa_tasks.numerals import Ambiguous, decimal_mark, read_number, readings
 from nooa_tasks.schemas import Schema
-from nooa_tasks.tables.rows import fold, is_blank
+from nooa_tasks.suite import Signature, SuiteError, Task
+from nooa_tasks.tables import fold, is_blank
 from nooa_tasks.wording import listed, normalised, shown
 
 _UNION_ORDER = ("label", "integer", "number", "boolean", "string", "any", "object", "array", "null")
@@ -31,10 +33,11 @@ class Column:
 
     def __init__(self, schema: Schema, cells: Sequence[Any], *, semicolons: bool = False, partial: bool = False):
         self._schema, self._partial = schemas.inlined(schema), partial
-        kinds = schemas.kinds(self._schema)
-        texts = (cell for cell in cells if isinstance(cell, str)) if kinds - {"string", "null"} else ()
-        self._mark = decimal_mark(texts, semicolons=semicolons, whole="integer" in kinds)
+        whole = "integer" in schemas.kinds(self._schema)
+        self._mark = functools.cache(lambda: decimal_mark(cells, semicolons=semicolons, whole=whole))
         self._check = _constraints(self._schema)
+        self._keeps_text = not self._check and _keeps_text(self._schema)
+        self._known: dict[str, Any] = {}  # labels, dates and the like are slow to read, and repeat
         self._convert: dict[str, Callable[[Any, Schema], Any]] = {
             "label": self._label,
             "integer": self._integer,
@@ -47,8 +50,16 @@ class Column:
         }
 
     def convert(self, cell: Any) -> Any:
+        is_text = type(cell) is str
+        if is_text and self._keeps_text and cell.strip():
+            return cell
+        if is_text and cell in self._known:
+            return self._known[cell]
         value = self._as(cell, self._schema)
-        self._check(value)
+        if self._check:
+            self._check(value)
+        if is_text and not isinstance(value, (list, dict)):  # tasks must not share what a scorer could change
+            self._known[cell] = value
         return value
 
     def fits(self, cell: Any) -> bool:
@@ -84,10 +95,8 @@ class Column:
         labels = schemas.labels(schema)
         if cell in labels:
             return labels[labels.index(cell)]
-        for spelling in (normalised, _as_words):
-            alike = [label for label in labels if spelling(_text(label)) == spelling(_text(cell))]
-            if len(alike) == 1:
-                return alike[0]
+        if (index := _spelt_alike(_text(cell), tuple(map(_text, labels)))) is not None:
+            return labels[index]
         with contextlib.suppress(ValueError):
             if (number := self._number(cell, schema)) in labels:
                 return number
@@ -96,7 +105,7 @@ class Column:
     def _number(self, cell: Any, _: Schema) -> int | float:
         if isinstance(cell, str):
             return read_number(cell, self._mark)
-        if isinstance(cell, bool) or not isinstance(cell, int | float) or abs(cell) == math.inf:
+        if isinstance(cell, bool) or not isinstance(cell, (int, float)) or abs(cell) == math.inf:
             raise ValueError("is not a number")
         return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
 
@@ -147,8 +156,31 @@ class Column:
             raise type(error)(f"holds {shown(cell)}, which {error}") from None
 
 
+def misfit(task: Task, name: str, cell: Any, method: Signature, error: ValueError) -> SuiteError:
+    """What to tell the user of a cell that its column refused."""
+    fault = "is empty" if is_blank(cell) else f"is {shown(cell)}, which {error}"
+    return SuiteError(f"{task.where}: {name} {fault}. It must fit the annotations of {method.name}.")
+
+
+def _keeps_text(schema: Schema) -> bool:
+    """Whether any text that is not blank is its own value."""
+    has_format = any(option.get("format") in moments.FORMATS for option in schemas.options(schema))
+    return not has_format and schemas.kinds(schema) - {"null"} in ({"string"}, {"any"})
+
+
 def _text(cell: Any) -> str:
     return cell if isinstance(cell, str) else json.dumps(cell)
+
+
+@functools.lru_cache(maxsize=4096)
+def _spelt_alike(text: str, labels: tuple[str, ...]) -> int | None:
+    """The index of the one label that the text is another spelling of."""
+    for spelling in (normalised, _as_words):
+        wanted = spelling(text)
+        alike = [index for index, label in enumerate(labels) if spelling(label) == wanted]
+        if len(alike) == 1:
+            return alike[0]
+    return None
 
 
 def _as_words(text: str) -> str:
@@ -189,10 +221,10 @@ def _literal(text: str) -> Any:
     return value
 
 
-def _constraints(schema: Schema) -> Callable[[Any], None]:
-    """The check of bounds, lengths and patterns. It is slow, so a schema that has none skips it."""
+def _constraints(schema: Schema) -> Callable[[Any], None] | None:
+    """The check of bounds, lengths and patterns. It is slow, so a schema without those gets none."""
     if not _CONSTRAINED.search(json.dumps(schema)):
-        return lambda value: None
+        return None
     from jsonschema import Draft202012Validator, validators
 
     validator = validators.extend(Draft202012Validator, {"required": lambda *_: ()})(schema)  # type: ignore[no-untyped-call]

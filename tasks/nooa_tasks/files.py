@@ -1,13 +1,12 @@
 """Makes tasks of the rows in users' files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from nooa_tasks.suite import Suite, SuiteError, Task
-from nooa_tasks.tables import READERS, Row, fold, read_rows
-from nooa_tasks.tables.rows import is_blank
+from nooa_tasks.suite import Split, Suite, SuiteError, Task
+from nooa_tasks.tables import READERS, Row, fold, is_blank, read_rows
 from nooa_tasks.wording import listed, shown
 
 DEFAULT_ANSWER_COLUMN = "expected"
@@ -21,27 +20,36 @@ _STAGES = {
 
 def read_suite(path: Path, expected: str = DEFAULT_ANSWER_COLUMN) -> Suite:
     """The tasks of one file, or of a folder's train, val and test files, with their cells not yet converted."""
-    files: dict[Path, str | None] = dict(_staged_files(path)) if path.is_dir() else {path: None}
-    rows = [(row, stage) for file, stage in files.items() for row in read_rows(file, expected)]
+    files: Mapping[Path, str | None] = _staged_files(path) if path.is_dir() else {path: None}
+    rows: list[Row] = []
+    stages: list[str | None] = []
+    for file, stage in files.items():
+        found = read_rows(file, expected)
+        rows += found
+        stages += [stage] * len(found)
     return Suite(
         str(path),
-        tasks_from([row for row, _ in rows], expected, [stage for _, stage in rows]),
+        tasks_from(rows, expected, stages),
         private_paths=tuple(str(file.resolve()) for file in files),
-        semicolons=any(row.semicolons for row, _ in rows),
+        semicolons=any(row.semicolons for row in rows),
     )
 
 
 def tasks_from(rows: Sequence[Row], expected: str, stages: Sequence[str | None]) -> list[Task]:
     """`stages` holds train, val, test or None for each row; a row's own `split` column comes first."""
-    answer = fold(expected)
     columns = {name: None for row in rows for name in row.cells}
-    if expected != DEFAULT_ANSWER_COLUMN and answer not in map(fold, columns):
+    answer_columns = [name for name in columns if fold(name) == fold(expected)]
+    split_columns = [name for name in columns if fold(name) == "split"]
+    if expected != DEFAULT_ANSWER_COLUMN and not answer_columns:
         raise SuiteError(f"There is no column {expected!r} in {rows[0].place}. The columns are {listed(columns)}.")
-    stages = [_stage(row) or stage for row, stage in zip(rows, stages, strict=True)]
-    return [_task(row, answer, split) for row, split in zip(rows, splits_of(stages), strict=True)]
+    if split_columns or any(row.part for row in rows):
+        stages = [_stage(row) or stage for row, stage in zip(rows, stages, strict=True)]
+    return [
+        _task(row, answer_columns, split_columns, split) for row, split in zip(rows, splits_of(stages), strict=True)
+    ]
 
 
-def splits_of(stages: Sequence[str | None]) -> list[Literal["search", "test"] | None]:
+def splits_of(stages: Sequence[str | None]) -> list[Split | None]:
     """Train and val are searched, and test is sealed. With no test, val is sealed; with neither, a split is drawn."""
     present = set(stages)
     sealed = "test" if "test" in present else "val" if "val" in present and len(present) > 1 else None
@@ -85,17 +93,27 @@ def _stage(row: Row) -> str | None:
     return stage_named(row.part) if row.part else None
 
 
-def _task(row: Row, answer: str, split: Literal["search", "test"] | None) -> Task:
-    inputs: dict[str, Any] = {}
+def _task(row: Row, answer_columns: list[str], split_columns: list[str], split: Split | None) -> Task:
+    """Rows may spell a column in different ways, so there can be several of each."""
+    inputs = row.cells.copy()
     expected = None
-    for name, cell in row.cells.items():
-        folded = fold(name)
-        if folded == answer:
-            expected = cell
-        elif name == "args" and isinstance(cell, list):
+    for name in answer_columns:
+        expected = inputs.pop(name, expected)
+    for name in split_columns:
+        inputs.pop(name, None)
+    if "args" in inputs or "kwargs" in inputs:
+        inputs = _call_spelt_out(inputs)
+    return Task("", inputs, expected, split, place=row.place)
+
+
+def _call_spelt_out(cells: dict[str, Any]) -> dict[str, Any]:
+    """Each of `args` becomes a column #1, #2 and so on, and each of `kwargs` a column of its name."""
+    inputs: dict[str, Any] = {}
+    for name, cell in cells.items():
+        if name == "args" and isinstance(cell, list):
             inputs |= {f"#{position}": value for position, value in enumerate(cell, 1)}
         elif name == "kwargs" and isinstance(cell, dict):
             inputs |= cell
-        elif folded != "split":
+        else:
             inputs[name] = cell
-    return Task("", inputs, expected, split, place=row.place)
+    return inputs

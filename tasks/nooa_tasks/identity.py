@@ -5,66 +5,84 @@ import hashlib
 import inspect
 import json
 import re
+import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from nooa_tasks import limits
-from nooa_tasks.inputs import Hosted, Recipe
+from nooa_tasks.inputs import Hosted, Recipe, labelled
 from nooa_tasks.plain import encode
 from nooa_tasks.suite import Suite, SuiteError, Task
 from nooa_tasks.wording import listed, name_of
 
 COPY_MARK = "~"  # in the id of a task that repeats the inputs of another
 
+_BATCH = 256
 
-def identified(tasks: Sequence[Task]) -> list[Task]:
-    """The tasks with unique ids. One that has none is named after its inputs, wherever its row stands."""
+
+def task_ids(tasks: Sequence[Task], inputs: Sequence[dict[str, Any]], answers: Sequence[Any]) -> list[str]:
+    """A unique id for each task, given its converted inputs and answer, which are checked for size on the way.
+
+    A task that has no id is named after its inputs, wherever its row stands.
+    """
+    # A recipe may be costly to digest, and a task with an id has no need of that.
+    naming = (labelled(given) if task.id else given for task, given in zip(tasks, inputs, strict=True))
+    ids = list(map(_id_of, tasks, _canonical_each(naming), _canonical_each(answers)))
+    if len(set(ids)) == len(ids):
+        return ids
     unnamed = defaultdict(list)
     for index, task in enumerate(tasks):
-        inputs = _checked(task)
         if not task.id:
-            unnamed[f"t{hashlib.sha256(inputs).hexdigest()[:10]}"].append(index)  # "t" keeps it text in a spreadsheet
-    ids = [str(task.id) for task in tasks]
-    for name, indices in unnamed.items():
-        if len(indices) > 1:
-            indices.sort(key=lambda index: _canonical([tasks[index].split, tasks[index].expected]))
-        for copy, index in enumerate(indices, 1):
-            ids[index] = name if copy == 1 else f"{name}{COPY_MARK}{copy}"
+            unnamed[ids[index]].append(index)
+    for copies in unnamed.values():
+        if len(copies) > 1:
+            copies.sort(key=lambda index: _canonical([tasks[index].split, answers[index]]))
+            for number, index in enumerate(copies[1:], 2):
+                ids[index] += f"{COPY_MARK}{number}"
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise SuiteError(f"Each task needs an id of its own, but these are repeated: {listed(repeated)}.")
-    return [Task(x, t.inputs, t.expected, t.split, t.kind, t.notes, t.place) for x, t in zip(ids, tasks, strict=True)]
+    return ids
 
 
 def digest_of(suite: Suite) -> str:
     """Covers the tasks, and the scorer's name and options."""
-    tasks = sorted(suite.tasks, key=lambda task: task.id)
-    return _digest([suite.scorer, *((t.id, _lasting(t), t.expected, t.split, t.kind, t.notes) for t in tasks)])
+    contents = ((task.id, _lasting(task), task.expected, task.split, task.kind, task.notes) for task in suite.tasks)
+    by_id = dict(zip((task.id for task in suite.tasks), _canonical_each(contents), strict=True))
+    return _digest([_canonical(suite.scorer), *map(by_id.__getitem__, sorted(by_id))])
 
 
 def scorer_code_digest(suite: Suite) -> str:
     """Covers the whole file of a scorer or metric that is the user's own."""
     scorer = suite.scorer
     parts = [scorer.func, *scorer.args, *scorer.keywords.values()] if isinstance(scorer, partial) else [scorer]
-    return _digest([_users_source(part) for part in parts if callable(part)])
+    return _digest(_canonical(_users_source(part)) for part in parts if callable(part))
+
+
+def _id_of(task: Task, inputs: str, answer: str) -> str:
+    try:
+        encoded = inputs.encode()
+        limits.check_bytes(task.where, len(encoded) + len(answer.encode()), limits.MAX_TASK_BYTES)
+    except UnicodeEncodeError as error:
+        raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
+    return str(task.id or f"t{hashlib.sha256(encoded).hexdigest()[:10]}")  # "t" keeps it text in a spreadsheet
 
 
 def _lasting(task: Task) -> dict[str, Any]:
     """An environment may be made from a temporary folder, so where there are notes, they stand for its arguments."""
-    if not task.notes:
-        return task.inputs
-    return {name: repr(x) if isinstance(x, Hosted) else x for name, x in task.inputs.items()}
+    return labelled(task.inputs, Hosted) if task.notes else task.inputs
 
 
 @lru_cache(maxsize=16)  # tasks often share one large recipe
 def _recipe_digest(recipe: Recipe) -> str:
-    return _digest([recipe.build, recipe.args, recipe.kwargs])
+    return _digest(map(_canonical, [recipe.build, recipe.args, recipe.kwargs]))
 
 
-def _digest(values: Iterable[Any]) -> str:
-    return hashlib.sha256("\n".join(map(_canonical, values)).encode(errors="backslashreplace")).hexdigest()[:16]
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(texts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def _users_source(function: Any) -> str:
@@ -75,15 +93,17 @@ def _users_source(function: Any) -> str:
     return ""
 
 
-def _checked(task: Task) -> bytes:
-    plain = task.plain
-    try:
-        inputs = _canonical(task.inputs if plain else task.shown_inputs).encode()
-        size = len(inputs) + len(_canonical(task.expected).encode())
-    except UnicodeEncodeError as error:
-        raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
-    limits.check_bytes(task.where, size, limits.MAX_TASK_BYTES)
-    return inputs if plain or task.id else _canonical(task.inputs).encode()
+def _canonical_each(values: Iterable[Any]) -> Iterator[str]:
+    """Starting the encoder costs more than a small value does, so each batch is encoded as one list and cut up."""
+    divider, waiting = uuid.uuid4().hex, iter(values)
+    while batch := list(islice(waiting, _BATCH)):
+        divided: list[Any] = [divider] * (2 * len(batch) - 1)
+        divided[::2] = batch
+        try:
+            texts = _ENCODER.encode(divided)[1:-1].split(f', "{divider}", ')
+        except (TypeError, ValueError):
+            texts = list(map(_canonical, batch))
+        yield from texts
 
 
 def _canonical(value: Any) -> str:

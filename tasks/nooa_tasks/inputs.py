@@ -46,6 +46,11 @@ class Hosted(Recipe):
         return dict(inspect.getmembers(self.build, lambda member: hasattr(member, "__nooa_action__")))
 
 
+def labelled(inputs: dict[str, Any], kind: type[Recipe] = Recipe) -> dict[str, Any]:
+    """The inputs, with a short label in place of each recipe of that kind."""
+    return {name: repr(value) if isinstance(value, kind) else value for name, value in inputs.items()}
+
+
 def action(method: Method) -> Method:
     """Lets the agent call this method of an environment. Arguments and results travel as JSON.
 

@@ -27,7 +27,7 @@ def too_deep(place: object) -> SuiteError:
 
 def check_depth(place: object, values: Iterable[Any]) -> None:
     for _ in range(MAX_DEPTH + 1):
-        nested = [value for value in values if isinstance(value, list | dict)]
+        nested = [value for value in values if isinstance(value, (list, dict))]
         if not nested:
             return
         values = [item for value in nested for item in (value.values() if isinstance(value, dict) else value)]

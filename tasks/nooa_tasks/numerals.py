@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from itertools import islice
+from typing import Any
 
 MAX_CHARACTERS = 300
 
@@ -38,18 +38,25 @@ def readings(text: str) -> dict[str, Decimal]:
     return {mark: _value(match) for mark, match in matches.items() if match}
 
 
-def decimal_mark(column: Iterable[str], *, semicolons: bool, whole: bool) -> str | None:
-    """The mark that a column uses, or None where it cannot be known."""
-    marked = {text for text in column if "." in text or "," in text}
+def decimal_mark(column: Iterable[Any], *, semicolons: bool, whole: bool) -> str | None:
+    """The mark that a column uses, or None where it cannot be known. With `whole`, the column is meant for integers."""
+    marked = {cell for cell in column if isinstance(cell, str) and ("." in cell or "," in cell)}
     plain = set(filter(_PLAIN_DECIMAL.fullmatch, marked))
-    proven = {next(iter(found)) for found in map(readings, [*marked - plain, *islice(plain, 1)]) if len(found) == 1}
+    proven = {"."} if plain else set()
+    for found in map(readings, marked - plain):
+        if len(found) == 1:
+            proven.update(found)
     if proven:
         return proven.pop() if len(proven) == 1 else None
-    return None if semicolons or (not whole and any("," in text for text in marked)) else "."
+    commas_may_be_decimal = not whole and any("," in text for text in marked)
+    return None if semicolons or commas_may_be_decimal else "."
 
 
-def read_number(text: str, mark: str | None = ".") -> int | float:
-    """Raises ValueError with the end of a sentence that begins with the text."""
+def read_number(text: str, column_mark: Callable[[], str | None] = lambda: ".") -> int | float:
+    """Raises ValueError with the end of a sentence that begins with the text.
+
+    Finding a column's decimal mark is slow, so it is asked for only if the text has two readings.
+    """
     if text.isascii() and text.isdigit() and len(text) <= MAX_CHARACTERS:
         return int(text)
     if _PLAIN_DECIMAL.fullmatch(text):
@@ -58,10 +65,11 @@ def read_number(text: str, mark: str | None = ".") -> int | float:
     if not found:
         hint = ": write a percentage as the number that the agent should use" if text.endswith("%") else ""
         raise ValueError(f"is not a number{hint}")
-    if mark not in found and len(set(found.values())) > 1:
+    mark = column_mark() if len(set(found.values())) > 1 else next(iter(found))
+    if mark is None:
         first, second = (f"{value.normalize():f}" for value in found.values())
         raise Ambiguous(f"could mean {first} or {second}: write it without separators between thousands")
-    value = found.get(mark or "", next(iter(found.values())))
+    value = found[mark]
     if not math.isfinite(value):
         raise ValueError("is too large a number")
     return int(value) if value == value.to_integral_value() else float(value)

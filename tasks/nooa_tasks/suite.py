@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from nooa_tasks.inputs import Recipe
+from nooa_tasks.inputs import Recipe, labelled
+
+Split = Literal["search", "test"]
 
 
 class SuiteError(ValueError):
@@ -21,7 +23,7 @@ class Task:
     id: str
     inputs: dict[str, Any]
     expected: Any = None
-    split: Literal["search", "test"] | None = None
+    split: Split | None = None
     kind: str | None = None  # what splits are stratified by; by default the expected answer, where answers repeat
     notes: Mapping[str, Any] = field(default_factory=dict)  # for the scorer alone
     place: str = field(default="", compare=False)  # for a task from a file, as in "cases.csv, row 3"
@@ -38,7 +40,7 @@ class Task:
     @property
     def shown_inputs(self) -> dict[str, Any]:
         """The inputs as JSON, with a short label for each that is not plain data."""
-        return {name: repr(value) if isinstance(value, Recipe) else value for name, value in self.inputs.items()}
+        return labelled(self.inputs)
 
 
 @dataclass(frozen=True)

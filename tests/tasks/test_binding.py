@@ -1,3 +1,4 @@
+import json
 from typing import Literal
 
 import pytest
@@ -133,3 +134,10 @@ def test_a_bad_scorer_is_refused_before_it_is_used(scorer, rubric, message):
     write("mine.py", "VALUE = 3\ndef lonely(answer): return 1")
     with pytest.raises(SuiteError, match=message):
         bind(with_scorer(load_suite(write("a.csv", CASES)), scorer, rubric), [method()])
+
+
+def test_a_tasks_id_does_not_depend_on_the_rows_around_it():
+    rows = [json.dumps({"text": [str(number), '", "'], "expected": "x"}) for number in range(600)]
+    together = bound(write("a.jsonl", "\n".join(rows)), text=list).tasks
+    for index in (0, 255, 256, 599):
+        assert bound(write("b.jsonl", rows[index]), text=list).tasks[0].id == together[index].id

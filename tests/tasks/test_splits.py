@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from nooa_tasks import SuiteError, Task
 from nooa_tasks.catalogue import load_suite
+from nooa_tasks.identity import digest_of
 from nooa_tasks.splits import split
 from tests.support.suites import bound, write
 
@@ -72,3 +73,11 @@ def test_a_folder_named_like_a_built_in_suite_is_not_passed_over_in_silence():
     with pytest.raises(SuiteError, match=r"Write ./tickets"):
         load_suite("tickets")
     assert len(load_suite("./tickets").tasks) == 1
+
+
+def test_a_files_ids_split_and_digest_stay_what_stored_runs_and_baselines_hold():
+    suite = bound(write("a.csv", "text,expected\na,x\nb,y\nA,y\nc,x\nb,x\né,y\nd,x\n"))
+    search, test = split(suite.tasks, 0.4, 0)
+    assert [task.id for task in search] == ["tfcf7579b2d", "td80e6328db", "teb6b2f1d16", "t9723ec0a29"]
+    assert [task.id for task in test] == ["te26c819b72", "t8cb37057e8", "t8cb37057e8~2"]
+    assert digest_of(suite) == "90274d1dd0f9265b"

@@ -8,10 +8,10 @@ from nooa_tasks import limits
 from nooa_tasks.suite import SuiteError
 from nooa_tasks.tables.grids import read_delimited
 from nooa_tasks.tables.records import read_json, read_parquet
-from nooa_tasks.tables.rows import Row, fold
+from nooa_tasks.tables.rows import Row, fold, is_blank
 from nooa_tasks.tables.workbooks import read_workbook
 
-__all__ = ["READERS", "Row", "fold", "read_rows"]
+__all__ = ["READERS", "Row", "fold", "is_blank", "read_rows"]
 
 READERS: dict[str, Callable[[Path, str], Iterator[Row]]] = {
     ".csv": read_delimited,

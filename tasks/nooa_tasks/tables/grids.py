@@ -44,7 +44,7 @@ def _parsed(path: Path, text: str, delimiter: str) -> Iterator[Cells]:
     try:
         for cells in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True):
             number += 1
-            yield [tidy(cell) for cell in cells]
+            yield [tidy(cell) if "\n" in cell else cell.strip() for cell in cells]
     except csv.Error as error:
         advice = 'A cell that starts with " must end with one, and each " inside it is written twice.'
         raise SuiteError(f"{path}, row {number + 1}: {error}. {advice}") from error
@@ -89,14 +89,20 @@ def rows_of(source: str, grid: Iterable[Cells], key: str, *, part: str = "", sem
     if index is None:
         return
     header = top[index]
-    columns = {position: str(name) for position, name in enumerate(header) if name != ""}
-    check_distinct(f"{source}, row {index + 1}", columns.values(), key)
-    width = max(columns) + 1
+    width = max(position for position, name in enumerate(header, 1) if name != "")
+    names = [str(name) for name in header[:width]]
+    check_distinct(f"{source}, row {index + 1}", filter(None, names), key)
     for number, cells in enumerate(chain(top[index + 1 :], rest), index + 2):
         if not filled(cells) or cells == header:  # files joined end to end repeat their header
             continue
         place = f"{source}, row {number}"
-        if stray := [cell for cell in cells[width:] if cell != ""]:
-            advice = "Name that column, or put quotes around the cell that holds the separator."
-            raise SuiteError(f"{place} has {shown(stray[0])} beyond the last column. {advice}")
-        yield Row(place, {name: cells[at] if at < len(cells) else "" for at, name in columns.items()}, part, semicolons)
+        record = dict(zip(names, cells if len(cells) == width else _cut_or_padded(cells, width, place), strict=True))
+        record.pop("", None)  # a column with no name, such as the index that pandas writes
+        yield Row(place, record, part, semicolons)
+
+
+def _cut_or_padded(cells: Cells, width: int, place: str) -> Cells:
+    if stray := [cell for cell in cells[width:] if cell != ""]:
+        advice = "Name that column, or put quotes around the cell that holds the separator."
+        raise SuiteError(f"{place} has {shown(stray[0])} beyond the last column. {advice}")
+    return [*cells[:width], *[""] * (width - len(cells))]

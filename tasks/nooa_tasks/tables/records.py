@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ def read_parquet(path: Path, key: str) -> Iterator[Row]:
 
 def _values(path: Path) -> Iterator[tuple[int, Any]]:
     text = read_text(path)
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_constant)
     start, end, line, count = 0, 0, 1, 0
     while found := _NEXT_VALUE.search(text, end):
         line += text.count("\n", start, found.start())
@@ -67,10 +68,11 @@ def _values(path: Path) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     made = dict(pairs)
     if len(made) < len(pairs):
-        raise ValueError(f"the key {next(k for k, v in pairs if made.pop(k, pairs) is pairs)!r} appears twice")
+        [(repeated, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"the key {repeated!r} appears twice")
     return made
 
 
@@ -95,6 +97,7 @@ def _rows(key: str, records: Iterator[tuple[str, Any, str]]) -> Iterator[Row]:
         if not record or all(map(is_blank, record.values())):
             continue
         if tuple(record) != checked:
-            check_distinct(place, checked := tuple(record), key)
+            checked = tuple(record)
+            check_distinct(place, checked, key)
         limits.check_depth(place, record.values())
         yield Row(place, record, part)

@@ -4,15 +4,13 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nooa_tasks.suite import SuiteError
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     place: str  # as in "cases.csv, row 3"
     cells: dict[str, Any]  # plain JSON, by column name as typed
     part: str = ""  # the sheet or key that holds it, in a file with several

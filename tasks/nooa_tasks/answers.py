@@ -1,0 +1,74 @@
+"""Makes each task's expected answer of its cells, by the entry method's return type."""
+
+from collections.abc import Collection
+from typing import Any
+
+from nooa_tasks import schemas
+from nooa_tasks.cells import Column, misfit
+from nooa_tasks.plain import as_plain
+from nooa_tasks.schemas import Schema
+from nooa_tasks.suite import Signature, Suite, SuiteError, Task
+from nooa_tasks.tables import fold, is_blank
+from nooa_tasks.wording import listed
+
+
+def answers_of(suite: Suite, method: Signature, unused: Collection[str], comparison: str | None) -> list[Any]:
+    """`unused` names the columns that no parameter takes, and `comparison` the scorer that the user chose, if any."""
+    returns = schemas.inlined(method.returns)
+    cells = _answer_cells(suite, returns, unused)
+    own_scorer = suite.scorer and not comparison
+    if not own_scorer and all(cell is None for cell in cells):
+        advice = "Name it with --expected, or give a --scorer that needs none, such as judge."
+        columns = listed(suite.tasks[0].inputs)
+        raise SuiteError(f"{suite.name} has no answers in a column 'expected'. It has {columns}. {advice}")
+    number_as_text = comparison == "number" and schemas.kinds(returns) <= {"string", "any"}
+    column = Column({"type": "number"} if number_as_text else returns, cells, semicolons=suite.semicolons, partial=True)
+    # A scorer of the user's own may want something other than an answer, such as a pattern or a reference.
+    if own_scorer and not (suite.tasks[0].place and any(not is_blank(cell) and column.fits(cell) for cell in cells)):
+        return cells
+    answers: list[Any] = []
+    for task, cell in zip(suite.tasks, cells, strict=True):
+        if is_blank(cell):
+            if own_scorer:
+                answers.append(None)
+                continue
+            if task.place and not _may_be_empty(returns):
+                raise SuiteError(f"{task.where} has no expected answer. Fill it in, or remove the row.")
+        try:
+            answers.append(column.convert(cell))
+        except ValueError as error:
+            raise misfit(task, "the expected answer", cell, method, error) from error
+    return list(map(str, answers)) if number_as_text else answers
+
+
+def _answer_cells(suite: Suite, returns: Schema, unused: Collection[str]) -> list[Any]:
+    """The expected column, or else the columns that are named after the fields of a structured answer."""
+    cells = [task.expected for task in suite.tasks]
+    null_is_an_answer = "null" in schemas.kinds(returns) and any(cell is not None for cell in cells)
+    if not null_is_an_answer and (fields := _fields_in(unused, returns)):
+        # Row by row, as a folder's files may differ in this.
+        cells = [_record(task, fields, returns) if task.expected is None else task.expected for task in suite.tasks]
+    return list(map(_plain, suite.tasks, cells))
+
+
+def _fields_in(columns: Collection[str], returns: Schema) -> dict[str, str]:
+    """The answer's field for each column that is named after one."""
+    names = schemas.option_of(returns, "object").get("properties", ())
+    folded = {fold(prefix + name): name for name in names for prefix in ("", "expected")}
+    return {column: folded[fold(column)] for column in columns if fold(column) in folded}
+
+
+def _record(task: Task, fields: dict[str, str], returns: Schema) -> dict[str, Any] | None:
+    return {fields[column]: cell for column, cell in task.inputs.items() if column in fields} or None
+
+
+def _may_be_empty(schema: Schema) -> bool:
+    return not schemas.kinds(schema).isdisjoint({"null", "array"})
+
+
+def _plain(task: Task, cell: Any) -> Any:
+    try:
+        return as_plain(cell)
+    except ValueError as error:
+        advice = "Keep other objects in the task's `notes`, for a scorer of your own."
+        raise SuiteError(f"{task.where}: the expected answer is not plain data ({error}). {advice}") from error
