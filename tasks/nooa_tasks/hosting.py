@@ -1,11 +1,13 @@
 """Keeps one rollout's environments, and carries out what the agent's proxies ask of them."""
 
 import asyncio
+import copy
 import functools
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from dataclasses import replace
+from pickle import PicklingError
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, validate_call
@@ -34,7 +36,7 @@ class Environments(AsyncExitStack):
         """Makes the environments, and gives the task as its scorer sees it, with them among its inputs."""
         for name, recipe in self._task.inputs.items():
             if isinstance(recipe, Hosted):
-                instance = recipe.build(*recipe.args, **recipe.kwargs, **offer(self._services, recipe.build))
+                instance = self._build(recipe)
                 if isinstance(instance, AbstractAsyncContextManager):
                     await self.enter_async_context(instance)
                 elif isinstance(instance, AbstractContextManager):
@@ -53,11 +55,23 @@ class Environments(AsyncExitStack):
             return {"refused": str(error)}
         return {"result": to_jsonable_python(result, fallback=_listed)}
 
+    def _build(self, recipe: Hosted) -> Any:
+        kwargs = {name: _own_copy(value) for name, value in recipe.kwargs.items()}
+        return recipe.build(*map(_own_copy, recipe.args), **kwargs, **offer(self._services, recipe.build))
+
     def _action(self, request: _Request) -> Callable[..., Any]:
         actions = self._task.inputs[request.input].actions if request.input in self._instances else {}
         if request.action not in actions:
             raise ValueError(f"{request.input} has no action {request.action!r}.")
         return _checking_arguments(actions[request.action])
+
+
+def _own_copy(argument: Any) -> Any:
+    """An environment that changed a shared argument would change the task for every later rollout."""
+    try:
+        return copy.deepcopy(argument)
+    except (TypeError, ValueError, RuntimeError, PicklingError):  # a connection or a lock, which is there to be shared
+        return argument
 
 
 @functools.cache

@@ -38,7 +38,8 @@ class Hosted(Recipe):
 
     The proxy has the class's name and docstring, and an async method for each `@action`. A constructor parameter
     called `services` is given the rollout's Services. A context manager, sync or async, is entered before the
-    rollout and left after scoring. The scorer finds the instance itself in `task.inputs`.
+    rollout and left after scoring. The scorer finds the instance itself in `task.inputs`. Each instance gets its
+    own copy of every argument that can be copied.
     """
 
     @property

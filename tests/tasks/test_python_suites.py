@@ -107,6 +107,25 @@ async def test_an_environment_is_fresh_driven_by_proxy_and_seen_by_the_scorer():
         assert documented in said
 
 
+async def test_an_environment_that_changes_its_arguments_leaves_them_whole_for_the_next_rollout():
+    source = """
+import threading
+
+class Deck:
+    def __init__(self, table, lock):
+        self.table = table
+
+    @action
+    def draw(self) -> int:
+        return self.table["cards"].pop()
+
+deck = Hosted(Deck, {"cards": [1, 2]}, lock=threading.Lock())
+tasks = [Task(name, {"deck": deck}, 2) for name in "ab"]
+"""
+    agent("(self, deck) -> int", "return await deck.draw()")
+    assert await feedback(write("suite.py", HEAD + source)) == [(1, "Correct.")] * 2
+
+
 async def test_what_was_done_before_a_crash_counts_if_the_suite_says_so():
     agent("(self, game)", "await game.guess(1)\nawait game.guess('one')")
     scored = await rollouts(write("suite.py", GUESSING))
