@@ -17,10 +17,8 @@ def answers_of(suite: Suite, method: Signature, unused: Collection[str], compari
     returns = schemas.inlined(method.returns)
     cells = _answer_cells(suite, returns, unused)
     own_scorer = suite.scorer and not comparison
-    if not own_scorer and all(cell is None for cell in cells):
-        advice = "Name it with --expected, or give a --scorer that needs none, such as judge."
-        columns = listed(suite.tasks[0].inputs)
-        raise SuiteError(f"{suite.name} has no answers in a column 'expected'. It has {columns}. {advice}")
+    if not own_scorer:
+        _require_answers(suite, cells)
     number_as_text = comparison == "number" and schemas.kinds(returns) <= {"string", "any"}
     column = Column({"type": "number"} if number_as_text else returns, cells, semicolons=suite.semicolons, partial=True)
     # A scorer of the user's own may want something other than an answer, such as a pattern or a reference.
@@ -58,8 +56,23 @@ def _fields_in(columns: Collection[str], returns: Schema) -> dict[str, str]:
     return {column: folded[fold(column)] for column in columns if fold(column) in folded}
 
 
-def _record(task: Task, fields: dict[str, str], returns: Schema) -> dict[str, Any] | None:
-    return {fields[column]: cell for column, cell in task.inputs.items() if column in fields} or None
+def _record(task: Task, fields: dict[str, str], returns: Schema) -> dict[str, Any] | str | None:
+    """Fields that are all empty make an empty cell, unless such a record is how the method says "nothing"."""
+    record = {fields[column]: cell for column, cell in task.inputs.items() if column in fields}
+    if not record or not all(map(is_blank, record.values())):
+        return record or None
+    model = schemas.option_of(returns, "object")
+    fields_may_be_empty = all(_may_be_empty(schemas.member(model, name)) for name in record)
+    return record if fields_may_be_empty and not _may_be_empty(returns) else ""
+
+
+def _require_answers(suite: Suite, cells: list[Any]) -> None:
+    """Each split needs some: where the method can return None, an unlabelled file would expect that of all."""
+    answered = {task.split for task, cell in zip(suite.tasks, cells, strict=True) if not is_blank(cell)}
+    if task := next((task for task in suite.tasks if task.split not in answered), None):
+        whose = f"The {task.split} split of {suite.name}" if answered and task.split else suite.name
+        advice = "Fill it in, name it with --expected, or give a --scorer that needs none, such as judge."
+        raise SuiteError(f"{whose} has no answers in a column 'expected'. It has {listed(task.inputs)}. {advice}")
 
 
 def _may_be_empty(schema: Schema) -> bool:

@@ -18,11 +18,10 @@ from nooa_tasks.wording import explain
 def import_reference(reference: str) -> tuple[ModuleType, Any]:
     """The module of `file.py`, `file.py:name` or `package.module:name`, and the named object or None."""
     location, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
-    file = Path(location if location.endswith(".py") else f"{location.replace('.', '/')}.py")
-    if location.endswith(".py") and not file.is_file():
-        raise SuiteError(f"There is no file {file}.")
+    if location.endswith(".py") and not Path(location).is_file():
+        raise SuiteError(f"There is no file {Path(location)}.")
     with running(reference):
-        module = _run_file(file.resolve()) if file.is_file() else importlib.import_module(location)
+        module = _run_file(Path(location).resolve()) if location.endswith(".py") else _import(location)
     if name and not hasattr(module, name):
         raise SuiteError(f"{location} defines no {name!r}.")
     return module, getattr(module, name) if name else None
@@ -47,13 +46,26 @@ def running(what: str) -> Iterator[None]:
         raise SuiteError(f"{what} fails as it loads: {explain(error)}") from error
 
 
-def _run_file(file: Path) -> ModuleType:
+def _import(name: str) -> ModuleType:
+    """The module from the working folder if it is there, and otherwise as it is installed."""
+    path = Path(*name.split("."))
+    file = Path(f"{path}.py")
+    if file.is_file() or (path / "__init__.py").is_file():
+        _make_importable(Path.cwd())
+    return _run_file(file.resolve(), name.rpartition(".")[0]) if file.is_file() else importlib.import_module(name)
+
+
+def _make_importable(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _run_file(file: Path, package: str = "") -> ModuleType:
     # The name is its own, so that a suite called `json.py` shadows nothing. No cached copy is left for others to read.
     module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}".replace(".", "_"))
-    module.__file__ = str(file)
+    module.__file__, module.__package__ = str(file), package
     sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
+    _make_importable(file.parent)
     before = set(sys.modules)
     exec(compile(file.read_bytes(), file, "exec"), vars(module))
     for name in set(sys.modules) - before:

@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import Literal
 
 import pytest
@@ -79,6 +80,29 @@ def test_a_structured_answer_may_have_a_column_for_each_field():
     assert [task.expected for task in suite.tasks] == [{"name": "Ada", "age": 36}, {"name": "Bo", "age": None}]
 
 
+def test_a_row_whose_fields_are_all_empty_has_no_answer():
+    cases = write("a.csv", "text,name,age\na,Ada,36\nb,,\n")
+    assert bound(cases, Person | None).tasks[1].expected is None
+    with pytest.raises(SuiteError, match="row 3 has no expected answer"):
+        bound(cases, Person)
+
+
+def test_fields_that_can_all_be_empty_are_an_answer_even_so():
+    class Mentions(BaseModel):
+        age: int | None
+        names: list[str]
+
+    assert bound(write("a.csv", "text,age,names\na,,\n"), Mentions).tasks[0].expected == {"age": None, "names": []}
+
+
+@pytest.mark.parametrize("unlabelled", ["text,label\nc,x\n", "text,label,expected\nc,x,\n"])
+def test_a_split_without_answers_is_not_read_as_one_where_none_is_always_right(unlabelled):
+    write("suite/train.csv", "text,expected\na,x\nb,\n")
+    write("suite/test.csv", unlabelled)
+    with pytest.raises(SuiteError, match=r"test split of suite has no answers.*It has 'text', 'label'"):
+        bound("suite", str | None)
+
+
 def test_a_folders_files_may_give_a_structured_answer_in_different_ways():
     write("suite/a_train.csv", "text,name,age\na,Ada,36\n")
     write("suite/b_train.jsonl", '{"text": "b", "expected": {"name": "Bo"}}')
@@ -115,6 +139,16 @@ def test_a_change_to_a_scorers_code_shows_in_its_own_digest():
 
     before, after = digests(0), digests(1)
     assert (before[0] == after[0], before[1] == after[1]) == (True, False)
+
+
+def test_a_scorer_in_a_local_package_imports_from_that_package(monkeypatch):
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
+    write("acme_checks/__init__.py", "def whole(task, answer): return 1")
+    write("acme_checks/marks.py", "HALF = 0.5")
+    write("acme_checks/deep.py", "from .marks import HALF\nfrom acme_checks import whole\ndef half(t, a): return HALF")
+    suite = load_suite(write("a.csv", CASES))
+    assert with_scorer(suite, "acme_checks.deep:half", None).scorer(None, None) == 0.5
+    assert with_scorer(suite, "acme_checks:whole", None).scorer(None, None) == 1
 
 
 @pytest.mark.parametrize(
