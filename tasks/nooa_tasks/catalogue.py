@@ -16,7 +16,7 @@ from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.python_suites import load_python_suite
 from nooa_tasks.scorers import COMPARISONS
 from nooa_tasks.suite import Suite, SuiteError
-from nooa_tasks.tables.rows import is_blank
+from nooa_tasks.tables import is_blank
 from nooa_tasks.user_code import import_reference, send_by_value
 
 BUILT_IN = {  # each with its seed agent
@@ -51,7 +51,7 @@ def list_suites() -> list[Listing]:
 
 def load_suite(name: str, *, expected: str = DEFAULT_ANSWER_COLUMN, data_dir: str | None = None) -> Suite:
     """A built-in or installed suite, a data file, a folder, `file.py`, `file.py:name` or `module:name`."""
-    if data_dir and not (name in BUILT_IN and inspect.signature(_module(name).load).parameters):
+    if data_dir and not (name in BUILT_IN and _reads_data(name)):
         raise SuiteError(f"--data-dir is for built-in suites that read outside data, and {name} is not one.")
     if data_dir and not Path(data_dir).is_dir():
         raise SuiteError(f"--data-dir {data_dir} is not a folder.")
@@ -89,8 +89,9 @@ def _users(name: str, expected: str) -> Suite:
     if not name:
         raise SuiteError("Name the tasks with --suite: a data file, a folder, a Python file or a built-in suite.")
     path = Path(name).expanduser()
-    if path.is_dir() and (known := next((x for x in FOLDER_FORMATS if _module(x).recognises(path)), None)):
-        return _built_in(known, path)
+    for known in FOLDER_FORMATS:
+        if path.is_dir() and _module(known).recognises(path):
+            return _built_in(known, path)
     if path.exists() and path.suffix != ".py":
         return read_suite(path, expected)
     if path.suffix == ".py" or name.partition(":")[2].isidentifier():
@@ -114,7 +115,11 @@ def _module(name: str) -> ModuleType:
     return importlib.import_module(f"nooa_tasks.builtin.{name}")
 
 
+def _reads_data(name: str) -> bool:
+    return bool(inspect.signature(_module(name).load).parameters)
+
+
 def _built_in(name: str, data_dir: Path | None) -> Suite:
     load = _module(name).load
-    suite: Suite = load(data_dir) if inspect.signature(load).parameters else load()
+    suite: Suite = load(data_dir) if _reads_data(name) else load()
     return suite

@@ -13,7 +13,7 @@ from dspy.lm15 import Message, Request, Response, Usage
 from dspy.utils.exceptions import AdapterParseError
 
 from nooa_tasks.services import Services
-from nooa_tasks.suite import Score, Scorer, Suite, SuiteError, Task
+from nooa_tasks.suite import Score, Scorer, Split, Suite, SuiteError, Task
 from nooa_tasks.wording import clipped
 
 TOP_GRADE = 4
@@ -51,7 +51,7 @@ async def judge(task: Task, answer: Any, services: Services, rubric: str) -> Sco
 def from_examples(
     name: str,
     examples: Sequence[Any],
-    splits: Sequence[Literal["search", "test"] | None],
+    splits: Sequence[Split | None],
     metric: Callable[..., Any] | None,
     scorer: Scorer | None,
 ) -> Suite:

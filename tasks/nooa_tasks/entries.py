@@ -12,7 +12,8 @@ PREFERRED = ("solve", "run")
 def parameters_for(method: Signature, columns: Collection[str]) -> dict[str, str]:
     """The parameter of each column that has one. Positional arguments are the columns #1, #2 and so on."""
     folded = {fold(name): name for name in method.parameters}
-    exact = {name: name for name in method.parameters} | {f"#{at}": x for at, x in enumerate(method.parameters, 1)}
+    positions = {f"#{position}": name for position, name in enumerate(method.parameters, 1)}
+    exact = {name: name for name in method.parameters} | positions
     found = {column: exact.get(column) or folded.get(fold(column)) for column in columns}
     return {column: parameter for column, parameter in found.items() if parameter}
 

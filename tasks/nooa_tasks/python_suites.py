@@ -28,14 +28,17 @@ def load_python_suite(name: str, reference: str, expected: str) -> Suite:
 
 
 def _parts(module: ModuleType, named: Any, reference: str) -> dict[str, Any]:
+    """The whole suite under the key "", or its splits by name."""
+    if named is not None:
+        return {"": named}
     defined = {key: value for key, value in vars(module).items() if not isinstance(value, ModuleType)}
-    wholes = [{"": named}] if named is not None else [{"": defined[key]} for key in WHOLE_SUITES if key in defined]
-    parts = {key: defined[key] for key in PARTS if key in defined}
     # A file often slices `examples` into its trainset and testset, and then those say more.
-    chosen = wholes[0] if wholes and (named is not None or "suite" in defined or not parts) else parts
-    if not chosen:
-        raise SuiteError(f"{reference} must define one of {', '.join(WHOLE_SUITES + PARTS)}.")
-    return chosen
+    if "suite" not in defined and (parts := {key: defined[key] for key in PARTS if key in defined}):
+        return parts
+    for key in WHOLE_SUITES:
+        if key in defined:
+            return {"": defined[key]}
+    raise SuiteError(f"{reference} must define one of {', '.join(WHOLE_SUITES + PARTS)}.")
 
 
 def _from_lists(name: str, module: ModuleType, parts: dict[str, Iterable[Any]], expected: str) -> Suite:

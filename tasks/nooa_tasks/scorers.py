@@ -8,7 +8,7 @@ import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from nooa_tasks import schemas
 from nooa_tasks.numerals import read_number
@@ -18,10 +18,20 @@ from nooa_tasks.wording import listed, mismatch, normalised, shown
 
 CORRECT = Score(1.0, "Correct.")
 PROSE_WORDS = 8  # answers longer than this are hardly ever matched word for word
+FIELDS_NAMED = 12  # in the feedback
 
 _NUMERAL = re.compile(r"(?<![\w.])[-\N{MINUS SIGN}]?[$€£]?(?:\d[\d,]*(?:\.\d+)*|\.\d+)(?:[eE][-+]?\d+)?")
 _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\s\u3040-\u30ff\u4e00-\u9fff]+")  # Chinese and Japanese: by sign
 _ABSENT = object()
+
+
+class _Leaf(NamedTuple):
+    """A field that holds no further fields, in the expected answer and in the given one."""
+
+    path: str
+    wanted: Any
+    given: Any
+    schema: Schema
 
 
 def exact(task: Task, answer: Any, schema: Schema = ANY) -> Score:
@@ -71,13 +81,13 @@ def fields(task: Task, answer: Any, schema: Schema = ANY) -> Score:
     """The share of the expected fields that are right. Nested fields count one by one."""
     if not (isinstance(task.expected, dict) and isinstance(answer, dict)):
         return text(task, answer, schema)
-    leaves = list(_leaves(task.expected, answer, schema, ""))
+    leaves = list(_leaves(task.expected, answer, schema))
     faults = [
-        f"{path}: expected {_shown(wanted)}, got {_shown(given)}."
-        for path, wanted, given, member in leaves
-        if not _same(wanted, given, member, normalised)
+        f"{leaf.path}: expected {_shown(leaf.wanted)}, got {_shown(leaf.given)}."
+        for leaf in leaves
+        if not _same(leaf.wanted, leaf.given, leaf.schema, normalised)
     ]
-    return Score(1 - len(faults) / len(leaves), " ".join(faults[:12])) if faults else CORRECT
+    return Score(1 - len(faults) / len(leaves), " ".join(faults[:FIELDS_NAMED])) if faults else CORRECT
 
 
 COMPARISONS: dict[str, Callable[..., Score]] = {
@@ -121,7 +131,7 @@ def _same(wanted: Any, given: Any, schema: Schema, spelling: Callable[[str], str
     if isinstance(wanted, str) and isinstance(given, str):
         return wanted == given or (schemas.kind(schema) != "label" and spelling(wanted) == spelling(given))
     if isinstance(wanted, dict) and isinstance(given, dict):
-        return all(_same(*leaf[1:], spelling) for leaf in _leaves(wanted, given, schema, ""))
+        return all(_same(leaf.wanted, leaf.given, leaf.schema, spelling) for leaf in _leaves(wanted, given, schema))
     if isinstance(wanted, list) and isinstance(given, list):
         array = schemas.option_of(schema, "array")
         if array.get("uniqueItems") or (spelling is normalised and _unordered(array)):
@@ -136,15 +146,15 @@ def _same(wanted: Any, given: Any, schema: Schema, spelling: Callable[[str], str
     return (wanted is None and given is None) or _close(_numeric(wanted), _numeric(given))
 
 
-def _leaves(wanted: Any, given: Any, schema: Schema, path: str) -> Iterator[tuple[str, Any, Any, Schema]]:
+def _leaves(wanted: Any, given: Any, schema: Schema, path: str = "") -> Iterator[_Leaf]:
     record = schemas.option_of(schema, "object")
     # A model's other fields were simply not labelled, but a dict's other keys are wrong.
     for name in wanted if "properties" in record else wanted | given:
-        pair = wanted.get(name, _ABSENT), given.get(name, _ABSENT)
-        if all(isinstance(side, dict) for side in pair) and pair[0]:
-            yield from _leaves(*pair, schemas.member(record, name), f"{path}{name}.")
+        leaf = _Leaf(f"{path}{name}", wanted.get(name, _ABSENT), given.get(name, _ABSENT), schemas.member(record, name))
+        if isinstance(leaf.wanted, dict) and isinstance(leaf.given, dict) and leaf.wanted:
+            yield from _leaves(leaf.wanted, leaf.given, leaf.schema, f"{leaf.path}.")
         else:
-            yield f"{path}{name}", *pair, schemas.member(record, name)
+            yield leaf
 
 
 def _numeric(value: Any) -> int | float | None:

@@ -12,7 +12,7 @@ from nooa_tasks.catalogue import BUILT_IN
 from nooa_tasks.cells import Column
 from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.suite import SuiteError, Task
-from nooa_tasks.tables.rows import fold, is_blank
+from nooa_tasks.tables import fold, is_blank
 from nooa_tasks.wording import listed, normalised
 
 MOST_LABELS = 200
@@ -63,7 +63,8 @@ def starter_agent(path: Path, expected: str = DEFAULT_ANSWER_COLUMN) -> str:
 
 
 def _columns(tasks: Sequence[Task]) -> dict[str, list[Any]]:
-    names = {fold(name): name for task in tasks for name in task.inputs if not _NOT_INPUTS.fullmatch(fold(name))}
+    spelt = {fold(name): name for task in tasks for name in task.inputs}
+    names = {folded: name for folded, name in spelt.items() if not _NOT_INPUTS.fullmatch(folded)}
     rows = [{fold(name): cell for name, cell in task.inputs.items()} for task in tasks]
     columns = {name: [row.get(folded) for row in rows] for folded, name in names.items()}
     return {name: cells for name, cells in columns.items() if not all(map(is_blank, cells))}
@@ -78,9 +79,10 @@ def _parameter(column: str) -> str:
     if re.fullmatch(r"#\d+", column):
         return f"argument_{column[1:]}"
     name = _words(column)
-    name = (
-        f"_{name}" if name[:1].isdigit() else f"{name}_" if keyword.iskeyword(name) or name in _NO_PARAMETER else name
-    )
+    if name[:1].isdigit():
+        name = f"_{name}"
+    elif keyword.iskeyword(name) or name in _NO_PARAMETER:
+        name = f"{name}_"
     if not name.isidentifier() or fold(name) != fold(column):
         raise SuiteError(f"The column {column!r} cannot name a parameter. Rename it, with letters and digits.")
     return name
@@ -103,7 +105,8 @@ def _filled_annotation(cells: Sequence[Any], semicolons: bool) -> str:
     if all(text.startswith("[") for text in texts) and _all_convert(cells, "array", semicolons):
         column = Column({"type": "array"}, ())
         items = [item for cell in cells for item in column.convert(cell)]
-        return f"list[{'str' if all(isinstance(item, str) for item in items) else _annotation(items, semicolons)}]"
+        item_type = "str" if all(isinstance(item, str) for item in items) else _annotation(items, semicolons)
+        return f"list[{item_type}]"
     if _all_convert(cells, "object", semicolons):
         return "dict"
     return "object" if any(isinstance(cell, list | dict) for cell in cells) else "str"
@@ -136,7 +139,8 @@ def _names_a_field(name: str) -> bool:
 
 def _labels(answers: Sequence[Any]) -> list[str]:
     """The answers' distinct spellings, if they are short and repeat as labels do."""
-    labels = sorted({normalised(str(answer)): str(answer) for answer in reversed(answers)}.values())
+    spellings = dict.fromkeys(map(str, answers))
+    labels = sorted({normalised(text): text for text in reversed(spellings)}.values())  # of those alike, the first
     repeated = 1 < len(labels) <= min(MOST_LABELS, len(answers) / 2)
     return labels if repeated and max(map(len, labels)) <= LONGEST_LABEL else []
 

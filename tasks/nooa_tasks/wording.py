@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import ValidationError
+
 SHOWN_CHARACTERS = 200
 LISTED_ITEMS = 12
 
@@ -37,6 +39,13 @@ def listed(values: Iterable[Any]) -> str:
 
 def mismatch(expected: Any, answer: Any) -> str:
     return f"Expected {shown(expected)}, got {shown(answer)}."
+
+
+def first_fault(error: ValidationError) -> str:
+    """As in `verifier.timeout_sec: Input should be greater than 0`."""
+    fault = error.errors()[0]
+    field = ".".join(map(str, fault["loc"]))
+    return f"{field}: {fault['msg']}" if field else fault["msg"]
 
 
 def name_of(function: Any) -> str:

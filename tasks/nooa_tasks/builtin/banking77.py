@@ -4,10 +4,9 @@ By Casanueva et al. (2020) at PolyAI, CC BY 4.0.
 """
 
 from pathlib import Path
-from typing import Literal
 
 from nooa_tasks.builtin.downloads import Source, rows_with
-from nooa_tasks.suite import Suite, Task
+from nooa_tasks.suite import Split, Suite, Task
 
 SOURCE = Source(
     "banking77",
@@ -24,6 +23,6 @@ def load(data_dir: Path | None) -> Suite:
     return Suite("banking77", _tasks(train, "search") + _tasks(test, "test"), private_paths=(str(train), str(test)))
 
 
-def _tasks(file: Path, split: Literal["search", "test"]) -> list[Task]:
+def _tasks(file: Path, split: Split) -> list[Task]:
     rows = rows_with(file, "category", "text")
     return [Task("", {"text": row.cells["text"]}, row.cells["category"], split, place=row.place) for row in rows]

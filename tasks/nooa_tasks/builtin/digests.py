@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 
-def digest_of(folder: Path) -> str:
+def folder_digest(folder: Path) -> str:
     whole = hashlib.sha256()
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         if "__pycache__" not in path.parts:

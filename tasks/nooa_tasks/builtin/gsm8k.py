@@ -4,12 +4,11 @@ By Cobbe et al. (2021), MIT.
 """
 
 from pathlib import Path
-from typing import Literal
 
 from nooa_tasks.builtin.downloads import Source, rows_with
 from nooa_tasks.numerals import read_number
 from nooa_tasks.scorers import number
-from nooa_tasks.suite import Score, Suite, SuiteError, Task
+from nooa_tasks.suite import Score, Split, Suite, SuiteError, Task
 from nooa_tasks.tables import Row
 
 SOURCE = Source(
@@ -32,7 +31,7 @@ def grade(task: Task, answer: object) -> Score:
     return score if score.value else Score(0.0, f"{score.feedback}\nA worked solution: {task.notes['working']}")
 
 
-def _task(row: Row, split: Literal["search", "test"]) -> Task:
+def _task(row: Row, split: Split) -> Task:
     working, _, final = str(row.cells["answer"]).rpartition("####")
     try:
         expected = read_number(final)

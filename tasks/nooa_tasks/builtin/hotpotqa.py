@@ -14,7 +14,7 @@ from nooa_tasks.inputs import Live
 from nooa_tasks.scorers import CORRECT, f1
 from nooa_tasks.suite import Score, Suite, SuiteError, Task
 from nooa_tasks.tables import Row
-from nooa_tasks.wording import listed, mismatch, normalised
+from nooa_tasks.wording import first_fault, listed, mismatch, normalised
 
 SOURCE = Source(
     "hotpotqa",
@@ -65,5 +65,4 @@ def _item(row: Row) -> _Item:
     try:
         return _Item.model_validate(row.cells)
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise SuiteError(f"{row.place} is not in HotpotQA's format: {fault['loc'][0]}: {fault['msg']}.") from error
+        raise SuiteError(f"{row.place} is not in HotpotQA's format: {first_fault(error)}.") from error

@@ -6,11 +6,12 @@ from typing import ClassVar
 import numpy as np
 from arcengine import ARCBaseGame, Camera, GameAction, Level, Sprite
 
+from nooa_tasks.builtin.arc3.play import SCREEN
+
 Cell = tuple[int, int]
 
 ORIENTATIONS = 8
 SIDE = 8
-SCREEN = 64
 MOVES = {1: (-1, 0), 2: (1, 0), 3: (0, -1), 4: (0, 1)}
 
 
@@ -131,7 +132,7 @@ class Lamps(Board):
     FEWEST_ACTIONS = (1, 2, 4)
 
     def play(self) -> None:
-        y, x = (self.action.data[axis] * SIDE // SCREEN for axis in "yx")
+        y, x = (self.action.data[axis] * SIDE // len(SCREEN) for axis in "yx")
         if self.tiles[y, x] == "#":
             return
         for cell in [(y, x), *((y + down, x + right) for down, right in MOVES.values())]:

@@ -11,9 +11,11 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from nooa_tasks.builtin.arc3.games import ORIENTATIONS, Crates, Lamps, Vault
 from nooa_tasks.builtin.arc3.play import Game
-from nooa_tasks.builtin.digests import digest_of
+from nooa_tasks.builtin.digests import folder_digest
 from nooa_tasks.inputs import Hosted
 from nooa_tasks.suite import SuiteError, Task
+from nooa_tasks.user_code import running
+from nooa_tasks.wording import first_fault
 
 
 class Metadata(BaseModel):
@@ -52,18 +54,18 @@ def _task(file: Path) -> Task:
     try:
         metadata = Metadata.model_validate_json(file.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise SuiteError(": ".join([str(file), *map(str, fault["loc"]), fault["msg"]])) from error
+        raise SuiteError(f"{file}: {first_fault(error)}") from error
     class_name = metadata.class_name or metadata.game_id[0].upper() + metadata.game_id[1:4]
     choices = [file.parent / f"{name}.py" for name in (class_name.lower(), class_name)]
     source = next(filter(Path.is_file, choices), None)
     if source is None:
         raise SuiteError(f"The game {metadata.game_id} has no source file {choices[0]}.")
-    start = functools.partial(_start, _game_class(source, class_name))
-    levels, baselines = start(0).win_score, len(metadata.baseline_actions)
+    with running(str(source)):
+        start = functools.partial(_start, _game_class(source, class_name))
+        levels, baselines = start(0).win_score, len(metadata.baseline_actions)
     if levels != baselines:
         raise SuiteError(f"{file} has baseline_actions for {baselines} of the game's {levels} levels.")
-    notes = {"baselines": metadata.baseline_actions, "files": digest_of(file.parent)}
+    notes = {"baselines": metadata.baseline_actions, "files": folder_digest(file.parent)}
     return Task(metadata.game_id, {"game": Hosted(Game, start, 0)}, notes=notes)
 
 
@@ -72,10 +74,7 @@ def _start(game: Callable[..., ARCBaseGame], seed: int) -> ARCBaseGame:
 
 
 def _game_class(source: Path, class_name: str) -> Callable[..., ARCBaseGame]:
-    try:
-        game = runpy.run_path(str(source)).get(class_name)
-    except (SyntaxError, ImportError) as error:
-        raise SuiteError(f"{source} cannot be loaded: {error}") from error
+    game = runpy.run_path(str(source)).get(class_name)
     if not (isinstance(game, type) and issubclass(game, ARCBaseGame)):
         raise SuiteError(f"{source} defines no game class called {class_name}.")
     return game

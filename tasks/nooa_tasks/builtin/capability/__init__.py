@@ -5,6 +5,7 @@ from random import Random
 from typing import Any
 
 from nooa_tasks.builtin.capability.cases import KINDS
+from nooa_tasks.scorers import CORRECT
 from nooa_tasks.suite import Score, Suite, Task
 
 VARIANTS = ("1", "2", "3", "4", "stress")
@@ -31,5 +32,5 @@ def grade(task: Task, answer: Any) -> Score:
     effect = task.inputs["form"] == "effect"
     got = task.inputs["subject"].outcome if effect else answer
     if got == task.expected:
-        return Score(1.0, "Correct.")
+        return CORRECT
     return Score(0.0, f"The {'final state' if effect else 'answer'} was {got!r:.600}, expected {task.expected!r:.600}.")

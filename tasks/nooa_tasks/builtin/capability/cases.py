@@ -54,7 +54,8 @@ def managers(draw: Random, stress: bool) -> Case:
     steps = draw.randrange(6, 10) if stress else 1
     desks = {badge: [f"D{n}" for n in draw.sample(range(1000), 12)] for badge in draw.sample(range(100, 999), 3)}
     badge = draw.choice(list(desks))
-    request = f"What is the desk code of badge {badge}'s {'''manager's ''' * (steps - 1)}manager?"
+    chain = "'s manager" * steps
+    request = f"What is the desk code of badge {badge}{chain}?"
     return Case(request, Live(objects.Directory, desks), "text", desks[badge][steps])
 
 
@@ -102,9 +103,8 @@ def pages(draw: Random, stress: bool) -> Case:
     cursors = ["start", *(f"c{number}" for number in draw.sample(range(10**6), 60 if stress else 3))]
     field, link = draw.choice(("rows", "data", "entries")), draw.choice(("next", "after", "continue_at"))
     amounts = {cursor: [draw.randrange(500) for _ in range(4)] for cursor in cursors}
-    feed = {
-        at: {field: [{"amount": n} for n in amounts[at]], link: then} for at, then in pairwise([*cursors, None]) if at
-    }
+    following = dict(pairwise(cursors))
+    feed = {at: {field: [{"amount": n} for n in amounts[at]], link: following.get(at)} for at in cursors}
     total = sum(map(sum, amounts.values()))
     return Case("What is the sum of every amount in the feed?", Hosted(hosted.Feed, feed), "number", total)
 
@@ -169,9 +169,8 @@ def assembly(draw: Random, stress: bool) -> Case:
 
 def letter(draw: Random, stress: bool) -> Case:
     day, nights, room = _day(draw.randrange(700)), draw.randrange(2, 9), draw.choice(ROOMS)
-    text = (
-        f"We would like a {room}, arriving on {_spelt(day)} and leaving on {_spelt(day + datetime.timedelta(nights))}."
-    )
+    leaving = day + datetime.timedelta(nights)
+    text = f"We would like a {room}, arriving on {_spelt(day)} and leaving on {_spelt(leaving)}."
     for _ in range(6 if stress else 0):
         room, more = draw.choice([other for other in ROOMS if other != room]), draw.randrange(2, 4)
         nights += more

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from nooa_tasks.builtin.digests import digest_of
+from nooa_tasks.builtin.digests import folder_digest
 from nooa_tasks.builtin.harbor.folders import TaskFolder
 from nooa_tasks.builtin.harbor.terminal import Terminal, grade
 from nooa_tasks.inputs import Hosted
@@ -47,7 +47,7 @@ def our_own() -> Path:
 def _task(path: Path, name: Sequence[str]) -> Task:
     folder = TaskFolder.read(path)
     inputs = {"instruction": folder.instruction, "terminal": Hosted(Terminal, folder)}
-    return Task("/".join(name), inputs, notes={"files": digest_of(path)})
+    return Task("/".join(name), inputs, notes={"files": folder_digest(path)})
 
 
 def _task_paths(folder: Path, depth: int = 2) -> list[Path]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from nooa_tasks.suite import SuiteError
+from nooa_tasks.wording import first_fault
 
 # Benchmarks mark their files so that they can be kept out of training data. The mark is not for the agent.
 CANARY = re.compile(r"\A(?:\s*(?:<!--|#).*canary.*\n)+", re.IGNORECASE)
@@ -100,12 +101,13 @@ def _config(file: Path) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise SuiteError(f"{file} is not valid TOML: {error}") from error
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise SuiteError(f"{file}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+        raise SuiteError(f"{file}: {first_fault(error)}") from error
 
 
 def _unsupported(path: Path, config: Config) -> str | None:
     environment, verifier = config.environment, config.verifier
+    phase_networks = {config.agent.network_mode, verifier.network_mode}
+    variables = [*environment.env.values(), *verifier.env.values()]
     needs = {
         "several steps": config.steps,
         "Docker Compose": (path / "environment" / "docker-compose.yaml").exists(),
@@ -113,8 +115,7 @@ def _unsupported(path: Path, config: Config) -> str | None:
         "a health check": environment.healthcheck,
         "MCP servers": environment.mcp_servers,
         "a separate container for its verifier": verifier.environment,
-        "a network that changes by phase": {config.agent.network_mode, verifier.network_mode}
-        - {None, environment.network},
-        "the host's environment variables": any("${" in x for x in [*environment.env.values(), *verifier.env.values()]),
+        "a network that changes by phase": phase_networks - {None, environment.network},
+        "the host's environment variables": any("${" in value for value in variables),
     }
     return next((feature for feature, needed in needs.items() if needed), None)
