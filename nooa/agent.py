@@ -128,7 +128,7 @@ class Agent(metaclass=_AgentType):
             ContextBlocks(self._class_context | as_blocks(context)),
             event_query or self._class_event_query,
         )
-        self.context, self.events = self._runtime.context, self._runtime.events
+        self.context, self.events = self._runtime.context, History(self._runtime.log)
 
     def __setattr__(self, name: str, value: object) -> None:
         _refuse_function(type(self).__name__, name, value)

@@ -106,7 +106,7 @@ class Call:
         """A request that is too long is sent again with less history."""
         build = functools.partial(self.view.messages, layout, with_tools=bool(params.get("tools")))
         while True:
-            request = LLMCallContext(self.agent, self.llm, await build(), dict(params), self.view.events, build)
+            request = LLMCallContext(self.agent, self.llm, await build(), dict(params), self.view, build)
             try:
                 return (await self.runtime.event_manager.run("llm_call", request, self._send)).response
             except ProviderError as error:
@@ -117,7 +117,7 @@ class Call:
         with tracing.span("model", request.llm.model) as span:
             response = request.response = await request.llm.acall(request.messages, **request.params)
             span.update(reply=response.assistant_message, finish_reason=response.finish_reason, usage=response.usage)
-        if (stats := self.runtime.context_stats) and response.usage:
+        if (stats := self.view.stats) and response.usage:
             self.runtime.context_stats = stats._replace(prompt_tokens=response.usage.get("prompt_tokens"))
         return request
 

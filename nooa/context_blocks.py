@@ -1,9 +1,10 @@
 """Named pieces of text that stand in every request."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any, Self
 
+from nooa.agentdoc import hidden
 from nooa.errors import NemoOOAgentsRuntimeError, require_kind
 from nooa.events import EventQuery
 
@@ -82,6 +83,20 @@ class ContextBlocks(MutableMapping[str, Any]):
         """Remove all blocks."""
         for key in list(self):
             del self[key]
+
+    @hidden
+    def within(self, scopes: Iterable["ScopedContext"]) -> Blocks:
+        """These blocks, overlaid with those of each scope in turn."""
+        blocks = dict(self._blocks)
+        for scope in scopes:
+            blocks |= scope.context
+        return blocks
+
+    @hidden
+    def note_value(self, key: str, block: Context, value: Any) -> None:
+        """Keep what an expression gave, unless the block is a scope's or has been replaced."""
+        if block.expr is not None and self._blocks.get(key) is block:
+            self._evaluated[key] = value
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and self._blocks.get(key) is not None

@@ -69,7 +69,8 @@ def model_driven(method: Method, plan: Plan) -> Function:
                 finally:
                     this.view.close()
 
-        return await _dispatch(wrapper, frame, runtime, run, args, kwargs)
+        with runtime.log.running(frame.id):
+            return await _dispatch(wrapper, frame, runtime, run, args, kwargs)
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
         return _run_to_completion(call(*args, **kwargs))

@@ -1,5 +1,6 @@
 """What has happened on an agent. Each event knows the text that a model reads of it."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
@@ -17,6 +18,7 @@ class Event:
 
     _: KW_ONLY
     tag: str = ""
+    span: tuple[int, int] = field(default=(0, 0), repr=False)  # the first and last number in its tag
     # Ids are left out of the repr, which a model may print.
     call_id: str | None = field(default=None, repr=False)
     callers: tuple[str, ...] = field(default=(), repr=False)
@@ -156,14 +158,15 @@ class EventQuery:
     def last_n(cls, n: int) -> Self:
         return cls(limit=n)
 
-    def apply(self, events: Iterable[Event]) -> list[Event]:
+    def pick(self, newest_first: Iterable[Event]) -> list[Event]:
+        """The matches, oldest first. It reads no further back than its limit needs."""
         call_id = current_call_id() if self.call_id == "current" else self.call_id
         pattern = self.query and re.compile(self.query if self.regex else re.escape(self.query), re.IGNORECASE)
-        found = [
+        matches = (
             event
-            for event in events
+            for event in newest_first
             if self.type in (None, event.event_type)
             and (self.call_id is None or call_id in (event.call_id, *event.callers))
             and (not pattern or pattern.search(event.text))
-        ]
-        return found if self.limit is None else found[max(0, len(found) - self.limit) :]
+        )
+        return list(itertools.islice(matches, self.limit))[::-1]

@@ -5,12 +5,15 @@ import inspect
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from nooa import history
+from nooa.event_log import EventLog
 from nooa.events import Event, PythonOutput
 from nooa.frames import running_frames
 from nooa.unifiedllm import LLMResponse, UnifiedLLM
+
+if TYPE_CHECKING:
+    from nooa.view import View
 
 C = TypeVar("C")
 Interceptor = Callable[[Any, Callable[[Any], Awaitable[Any]]], Any]
@@ -36,7 +39,7 @@ class LLMCallContext:
     llm: UnifiedLLM
     messages: list[dict[str, Any]]
     params: dict[str, Any]
-    visible_events: Callable[[], list[Event]]
+    view: "View"
     _build: Callable[[], Awaitable[list[dict[str, Any]]]]
     response: LLMResponse | None = None
 
@@ -54,8 +57,8 @@ class ExecutePythonContext:
 
 
 class EventManager:
-    def __init__(self, events: history.History, agent: Any) -> None:
-        self._events, self._agent = events, agent
+    def __init__(self, log: EventLog, agent: Any) -> None:
+        self._log, self._agent = log, agent
         self._handlers: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._interceptors: dict[str, list[Interceptor]] = {"agent_call": [], "llm_call": [], "execute_python": []}
 
@@ -64,7 +67,7 @@ class EventManager:
         frames = [frame for frame in running_frames() if frame.agent is self._agent]
         event.call_id = event.call_id or next((frame.id for frame in frames if frame.model_driven), None)
         event.callers = tuple(frame.id for frame in frames)
-        history.append(self._events, event)
+        self._log.append(event)
         for handler in (*self._handlers[event.event_type], *self._handlers["*"]):
             handler(event)
         return event.tag

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from nooa.config import ExecutionConfig, TruncationConfig
 from nooa.context_blocks import ContextBlocks
+from nooa.event_log import EventLog
 from nooa.events import EventQuery
-from nooa.history import History
 from nooa.hooks import EventManager
+from nooa.transcript import Transcript
 from nooa.unifiedllm import UnifiedLLM
 
 
@@ -39,10 +40,10 @@ class Runtime:
     context_stats: ContextStats | None = None
 
     def __post_init__(self) -> None:
-        self.events = History()
-        self.event_manager = EventManager(self.events, self.agent)
-        # Finished model-driven calls, under the call of this agent that made them; outermost ones are under None.
-        self.finished: dict[str | None, list[str]] = {None: []}
+        self.log = EventLog()
+        self.event_manager = EventManager(self.log, self.agent)
+        # By the model that is offered tools, and by whether a query picks the events.
+        self.transcripts: dict[tuple[str | None, bool], Transcript] = {}
         self._last_in_line: Future[None] | None = None
 
     @asynccontextmanager

@@ -2,25 +2,28 @@
 
 import inspect
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from nooa import history, local, prompt
+from nooa import local, prompt
 from nooa.agentdoc import pformat, visible_fields
 from nooa.config import TruncationConfig
 from nooa.context_blocks import Blocks, open_scopes
-from nooa.events import Event, Summary, Task
+from nooa.events import Event, EventQuery, Summary, Task
 from nooa.frames import Frame
-from nooa.prompt import ChatMessage, Layout
+from nooa.prompt import Layout
 from nooa.runtime import ContextStats, Runtime
 from nooa.templates import expand
 from nooa.text import CHARS_PER_TOKEN
+from nooa.transcript import ChatMessage, Transcript
 
 _STATE_LIMITS = {"max_length": 50, "max_string": 500, "max_depth": 4}
 _ASSUMED_WINDOW = 128_000
 
 
 class View:
-    """A call sees the calls that ended before it began, those that it runs inside, and itself."""
+    """It is open from when the call's turn comes until `close`. `stats` describes its latest request."""
 
     def __init__(self, frame: Frame, runtime: Runtime, truncation: TruncationConfig, model: str) -> None:
         self._id, self._agent = frame.id, frame.agent
@@ -28,47 +31,45 @@ class View:
         own = [each for each in frame.stack() if each.running and each.agent is frame.agent]
         self._scopes = [*(each.scope for each in reversed(own) if each.scope), *open_scopes.get()]
         self._hosts = [each.id for each in own[1:] if each.model_driven and frame.agent is not None]
-        earlier = (runtime.finished.get(host, ()) for host in (None, *self._hosts))
-        self._calls = {None, frame.id, *self._hosts, *itertools.chain(*earlier)}
+        self._calls = runtime.log.open_call(self._id, self._hosts)
         self.task: Task | None = None
+        self.stats: ContextStats | None = None
 
     def close(self) -> None:
-        """Let later calls see this one. Like a stack frame, a nested call is gone once its caller ends."""
         if self.task:
             self.task.inputs = {}
-        self._runtime.finished.pop(self._id, None)
-        self._runtime.finished.setdefault(self._hosts[0] if self._hosts else None, []).append(self._id)
+        self._runtime.log.close_call(self._id, self._hosts)
 
     async def messages(self, layout: Layout, with_tools: bool) -> list[ChatMessage]:
         """The request as it now stands."""
-        authored = self._authored_blocks()
+        authored = self._runtime.context.within(self._scopes)
         texts, dropped = await self._block_texts(authored, layout)
         fixed = {"system_prompt", *layout.blocks, *(key for key, block in authored.items() if block and block.prefix)}
         system = prompt.joined({key: text for key, text in texts.items() if key in fixed})
         changing = prompt.joined({key: text for key, text in texts.items() if key not in fixed})
         events = self.events()
-        messages = prompt.transcript(events, self.task, layout, self._model if with_tools else None)
+        with self._transcript(with_tools) as transcript:
+            transcript.update(events)
+            messages = transcript.messages(self.task, prompt.as_messages(layout.examples), layout.task)
+            self.stats = ContextStats(len(texts), len(system) + len(changing), dropped, len(events), transcript.chars)
+        self._runtime.context_stats = self.stats
+        messages[:0] = prompt.as_messages(layout.demonstration)
         if changing:
             messages.insert(len(messages) if layout.context_last else -1, {"role": "user", "content": changing})
-        self._runtime.context_stats = ContextStats(
-            len(texts), len(system) + len(changing), dropped, len(events), sum(len(event.text) for event in events)
-        )
-        return [{"role": "system", "content": system}, *messages] if system else messages
+        if system:
+            messages.insert(0, {"role": "system", "content": system})
+        return messages
 
     def events(self) -> list[Event]:
-        """Call by call, so that calls which ran side by side are not interleaved."""
-        groups: dict[str | None, list[Event]] = {}
-        owner = None
-        for event in history.active(self._runtime.events):
-            if event.call_id in self._calls:
-                owner = event.call_id or owner
-                groups.setdefault(owner, []).append(event)
-        own = groups.pop(self._id, [])
-        events = [*itertools.chain(*groups.values()), *own]
-        queries = [self._runtime.event_query, *(scope.events for scope in self._scopes)]
-        if query := next(filter(None, reversed(queries)), None):
-            events = query.apply(events)
-        if self.task and self.task not in events:  # no query or summary may take the task away
+        """The history that a request holds."""
+        past, recent = self._runtime.log.seen_by(self._id, self._calls)
+        if (query := self._query()) is None:
+            events = past + recent
+        elif query.call_id == "current":
+            events = query.pick(reversed(recent))
+        else:
+            events = query.pick(itertools.chain(reversed(recent), reversed(past)))
+        if self.task and self.task not in reversed(events):  # no query or summary may take the task away
             place = next((index for index, event in enumerate(events) if event.call_id == self._id), len(events))
             events.insert(place, self.task)
         return events
@@ -80,14 +81,21 @@ class View:
         if not (total := sum(sizes)):
             return False
         count = next(n for n, so_far in enumerate(itertools.accumulate(sizes), 1) if so_far >= total / 2)
-        history.replace(self._runtime.events, events[:count], None)
+        self._runtime.log.replace(events[:count], None)
         return True
 
-    def _authored_blocks(self) -> Blocks:
-        blocks = dict(self._runtime.context._blocks)
-        for scope in self._scopes:
-            blocks |= scope.context
-        return blocks
+    def _query(self) -> EventQuery | None:
+        """The innermost scope's, else the agent's."""
+        return next((scope.events for scope in reversed(self._scopes) if scope.events), self._runtime.event_query)
+
+    @contextmanager
+    def _transcript(self, with_tools: bool) -> Iterator[Transcript]:
+        """That of the latest request of this kind. It is taken away meanwhile, so that no other thread uses it."""
+        tool_user = self._model if with_tools else None
+        kind = tool_user, self._query() is not None
+        transcript = self._runtime.transcripts.pop(kind, None) or Transcript(tool_user)
+        yield transcript
+        self._runtime.transcripts[kind] = transcript
 
     async def _block_texts(self, authored: Blocks, layout: Layout) -> tuple[dict[str, str], int]:
         """Each block's text, and how many did not fit. An author's block replaces a built-in one of its name."""

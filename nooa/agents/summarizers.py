@@ -4,11 +4,11 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Self
 
-from nooa import history, tracing
+from nooa import tracing
 from nooa.agent import Agent
 from nooa.agentdoc import truncating_pformat
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
-from nooa.events import Event, Summary, Task
+from nooa.events import Event, Summary
 from nooa.frames import current_call_id
 from nooa.hooks import AgentCallContext, LLMCallContext
 from nooa.replies import text_of
@@ -28,7 +28,7 @@ class _Summarizer:
     def __init__(self, agent: Agent, llm: UnifiedLLM | None) -> None:
         self._agent, self._llm = agent, llm
 
-    async def _collapse(self, events: Sequence[Event], target_chars: int) -> None:
+    async def _collapse(self, events: Sequence[Event], target_chars: int, call_id: str | None = None) -> None:
         """If no summary comes, the history stays as it is: the agent's own work must not fail for that."""
         llm = self._llm or self._agent.llm
         texts = (f"[{e.event_type}] {truncating_pformat(e.text, max_chars=_LONGEST_EVENT)}" for e in events if e.text)
@@ -44,7 +44,7 @@ class _Summarizer:
             logging.getLogger("nooa").warning("The history was not summarized: %s", error)
             return
         if summary := text_of(response):
-            history.replace(self._agent.runtime.events, events, summary)
+            self._agent.runtime.log.replace(events, summary, call_id)
 
 
 class TokenBudgetSummarizer(_Summarizer):
@@ -62,12 +62,13 @@ class TokenBudgetSummarizer(_Summarizer):
     async def _before_request(
         self, request: LLMCallContext, proceed: Callable[[LLMCallContext], Awaitable[LLMCallContext]]
     ) -> LLMCallContext:
-        events = request.visible_events()
-        if sum(len(event.text) for event in events) > self.config.max_tokens * CHARS_PER_TOKEN:
+        view = request.view
+        if view.stats and view.stats.events_chars > self.config.max_tokens * CHARS_PER_TOKEN:
+            events = view.events()
             cut = max(0, len(events) - self.config.preserve_recent)
             while 0 < cut < len(events) and events[cut].tool_call_id:
                 cut -= 1  # a tool's answer stays with its call
-            older = [e for e in events[:cut] if not (isinstance(e, Task) and e.call_id == current_call_id())]
+            older = [event for event in events[:cut] if event is not view.task]
             if not all(isinstance(event, Summary) for event in older):
                 await self._collapse(older, self.config.target_chars)
                 await request.render()
@@ -92,7 +93,12 @@ class MethodSummarizer(_Summarizer):
         self, call: AgentCallContext, proceed: Callable[[AgentCallContext], Awaitable[AgentCallContext]]
     ) -> AgentCallContext:
         call = await proceed(call)
-        events = [event for event in history.active(self._agent.runtime.events) if current_call_id() in event.callers]
-        if len(events) >= self.config.min_events and not (call.outermost and self.config.exclude_root):
-            await self._collapse(events, self.config.target_chars)
+        if call.outermost and self.config.exclude_root:
+            return call
+        call_id = current_call_id()
+        events = [event for event in self._agent.runtime.log.active if call_id in event.callers]
+        if len(events) >= self.config.min_events:
+            # Whoever could see the call may see its summary, and no other: a nested call stays hidden from its host.
+            shallowest = min(events, key=lambda event: len(event.callers))
+            await self._collapse(events, self.config.target_chars, shallowest.call_id)
         return call

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from typing import Annotated
 
@@ -308,3 +309,57 @@ async def test_finished_calls_are_summarized_and_a_failed_summary_loses_nothing(
     assert await agent.both() == [1, 2]
     assert ("Noted one." in prompt_of(llm.requests[2]), "'first'" in prompt_of(llm.requests[2])) == (True, False)
     assert agent.events.keys() == ["1..2", "3", "4"]
+
+
+async def test_the_summary_of_a_nested_call_stays_from_its_host(model):
+    llm = model(cell("await self.both()"), value(1), value(2), result(3))
+    agent = Clerk(llm=llm)
+    MethodSummarizer.install(agent, llm=model(lambda request: "Noted two."))
+    await agent.work()
+    assert agent.events.query(type="Summary", query="Noted two.")
+    assert "Noted two." not in prompt_of(llm.requests[-1])
+
+
+async def test_a_request_reads_only_the_events_that_are_new(model):
+    read = []
+
+    class Counted(Message):
+        @property
+        def text(self):
+            read.append(self.content)
+            return self.content
+
+    agent = Clerk(llm=model(lambda request: value(1)))
+    for number in range(5):
+        agent.event_manager.add(Counted(f"note {number}"))
+        await agent.note("x")
+    assert all(f"note {number}" in prompt_of(agent.llm.requests[-1]) for number in range(5))
+    assert set(read[read.index("note 3") :]) == {"note 3", "note 4"}
+
+
+async def test_what_an_interceptor_edits_in_one_request_stays_out_of_the_next(model):
+    async def stamp(request, proceed):
+        for message in request.messages:
+            message["content"] = f"{message['content']}!"
+        return await proceed(request)
+
+    agent = Clerk(llm=model(cell("1"), cell("2"), cell("3"), result(1)))
+    agent.event_manager.intercept("llm_call", stamp)
+    await agent.work()
+    assert "Out[1]: 1!" in prompt_of(agent.llm.requests[-1])
+    assert "!!" not in prompt_of(agent.llm.requests[-1])
+
+
+async def test_what_interceptors_add_around_queued_calls_stays_with_each_call(model):
+    async def annotate(call, proceed):
+        agent.event_manager.add(Message(f"before {call.args[0]}"))
+        await proceed(call)
+        await asyncio.sleep(0)
+        agent.event_manager.add(Message(f"after {call.args[0]}"))
+
+    agent = Clerk(llm=model(lambda request: value(1)))
+    agent.event_manager.intercept("agent_call", annotate)
+    await asyncio.gather(agent.note("a"), agent.note("b"))
+    await agent.note("c")
+    added = [text for text in contents(agent.llm.requests[-1]) if text.startswith(("before", "after"))]
+    assert added == ["before a", "after a", "before b", "after b", "before c"]
