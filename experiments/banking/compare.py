@@ -25,7 +25,7 @@ from nooa_opt.store.runs import open_run  # noqa: E402
 from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
 SEED = "seed agent"
-OURS = {"nooa-opt": 96, "nooa-opt, 40 rollouts": 40}
+OURS = {"nooa-opt, 10 rollouts": 10, "nooa-opt, 40 rollouts": 40}
 OPTIMIZERS = (SEED, *OURS, "BootstrapFewShot", "MIPROv2", "GEPA")
 RUNS = [("first", 0), ("second", 0), ("first", 1), ("first", 2), ("second", 1), ("second", 2)]
 TRAIN_EACH, TEST_EACH, ROLLOUTS = 15, 6, 96

@@ -49,6 +49,10 @@ class Contests:
             await self._pare(child, self._fixes(child, rival, aim))
         return decision
 
+    def fitted(self, tasks: float) -> int:
+        """A race's length, cut down so that a small run can still hold several."""
+        return int(max(2, min(tasks, self.total / 8)))
+
     async def _pare(self, winner: Candidate, fixes: Sequence[Rollout]) -> None:
         """Undo each part of a winner's text that its fixes do not need. A short race would not see such a part harm."""
         parts = separate_parts(self._population.candidates[winner.parents[0]].source, winner.source, MOST_PARTS)
@@ -125,4 +129,4 @@ class Contests:
         each = self._trials.cost(self._population.own(self._population.champion_id).values())
         shortest, longest = RACE_TASKS
         wanted = max(shortest, 2 * effort / each if each else 0, self.total / 64) * (1 if aimed else 2)
-        return int(max(2, min(wanted, longest, self.total / 8)))
+        return self.fitted(min(wanted, longest))

@@ -15,7 +15,7 @@ from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.contests import RACE_TASKS, Contests
 from nooa_opt.search.ending import Ending
-from nooa_opt.search.planner import Plan, Planner
+from nooa_opt.search.planner import SURVEY, Plan, Planner
 from nooa_opt.search.population import Population
 from nooa_opt.search.proposer import Proposer
 from nooa_opt.search.race import Racer
@@ -176,8 +176,8 @@ class Search:
             raise LimitReached(f"its last {self._rejections} proposals were all rejected, the last with: {last}")
         if self._losses >= (PATIENCE if self.bench.models.reflector else PATIENCE_WITHOUT_REFLECTOR):
             raise LimitReached(f"none of its last {self._losses} proposals won")
-        # A proposal that cannot be raced is money thrown away.
-        needed = self.trials.price(self.population.champion_id, int(min(RACE_TASKS[0], self.contests.total / 8)) or 1)
+        # A survey or a proposal that no race can follow is money thrown away.
+        needed = self.trials.price(self.population.champion_id, SURVEY + self.contests.fitted(RACE_TASKS[0]))
         self.trials.require(needed._replace(usd=needed.usd + self._effort * (not self.bench.models.free)))
         return await self.planner.plan()
 
