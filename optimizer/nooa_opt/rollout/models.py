@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, Protocol
 
 from nooa import local
 from nooa.local import weights
@@ -19,6 +20,16 @@ from nooa_opt.settings import Settings
 ASSUMED_WINDOW = 32_768
 
 
+class Spent(Protocol):
+    """A rollout, a standing or a tab."""
+
+    @property
+    def tokens(self) -> float: ...
+
+    @property
+    def cost_usd(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Models:
     allowed: tuple[str, ...]  # those that candidates may call; the first is the default
@@ -32,6 +43,14 @@ class Models:
     def free(self) -> bool:
         """Whether the agent's calls cost no money, so that the cost axis is tokens."""
         return not any(any(self.prices[model]) for model in self.allowed)
+
+    @property
+    def cost_unit(self) -> Literal["tokens", "usd"]:
+        return "tokens" if self.free else "usd"
+
+    def cost(self, spent: Spent) -> float:
+        """What was spent, in the run's `cost_unit`."""
+        return spent.tokens if self.free else spent.cost_usd
 
     @property
     def embedded(self) -> bool:

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from nooa.local import weights
 from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.models import choose_models
+from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.prices import listed_price, listing, parse_price
+from nooa_opt.rollout.tab import Tab
 from nooa_opt.settings import Settings
 
 URL = "http://127.0.0.1:1/v1"  # nothing here sends a request
@@ -169,3 +170,9 @@ def test_a_key_in_a_dotenv_file_is_said_not_to_count(monkeypatch):
     Path(".env").write_text("OPENAI_API_KEY=dummy")
     with pytest.raises(BadInput, match=r"\.env is not read"):
         choose(model=("gpt-4o",))
+
+
+@pytest.mark.parametrize(("price", "cost", "unit"), [("0,0", 300, "tokens"), ("0,2", 0.25, "usd")])
+def test_cost_is_in_dollars_unless_the_agents_calls_are_free(price, cost, unit):
+    models = Models(("m",), None, dict([parse_price(f"m={price}")]), "")
+    assert (models.cost(Tab("agent", "", cost_usd=0.25, tokens=300)), models.cost_unit) == (cost, unit)
