@@ -1,5 +1,6 @@
 """Nearest neighbours: the signs of all vectors are compared in memory, then a shortlist exactly."""
 
+import binascii
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -49,15 +50,9 @@ class Vectors:
     def catch_up(self, owner: str) -> None:
         """Embed the records that were written without this model."""
         [(newest,)] = self._store.query("SELECT coalesce(max(id), 0) FROM memories")
-        missing = self._store.query(
-            f"SELECT id FROM memories m WHERE id > :known AND {FINDABLE}"
-            " AND NOT EXISTS (SELECT 1 FROM vectors WHERE memory = m.id AND model = :model)",
-            known=self._embedded_up_to.get(owner, 0),
-            owner=owner,
-            model=self._embedder.name,
-        )
+        missing = self._missing(owner)
         for start in range(0, len(missing), _BATCH):
-            memories = self._store.get(number for (number,) in missing[start : start + _BATCH])
+            memories = self._store.get(missing[start : start + _BATCH])
             vectors = self.embed([memory.text for memory in memories.values()])
             with self._store.transaction():
                 for number, vector in zip(memories, vectors, strict=True):
@@ -89,6 +84,22 @@ class Vectors:
         ranked = sorted(cosines, key=cosines.__getitem__, reverse=True)
         return {number: cosines[number] for place, number in enumerate(ranked) if place < limit or number in wanted}
 
+    def _missing(self, owner: str) -> list[int]:
+        """The records with no vector, among those that are new since the last catching up."""
+        known, model = self._embedded_up_to.get(owner, 0), self._embedder.name
+        # Counting is far quicker than going through the whole file, and mostly shows that none is missing.
+        counts_agree = "SELECT (SELECT count(*) FROM memories) = (SELECT count(*) FROM vectors WHERE model = ?)"
+        if not known and self._store.query(counts_agree, model) == [(True,)]:
+            return []
+        rows = self._store.query(
+            f"SELECT id FROM memories m WHERE id > :known AND {FINDABLE}"
+            " AND NOT EXISTS (SELECT 1 FROM vectors WHERE memory = m.id AND model = :model)",
+            known=known,
+            owner=owner,
+            model=model,
+        )
+        return [number for (number,) in rows]
+
     def _cosines(self, vector: Vector, numbers: set[int], owner: str) -> dict[int, float]:
         rows = self._store.query(
             "SELECT m.id, vector FROM json_each(:numbers) CROSS JOIN memories m ON m.id = value"
@@ -104,18 +115,20 @@ class Vectors:
     def _load(self, owner: str) -> _Signs:
         with self._store.lock:
             signs = self._signs.setdefault(owner, _Signs())
-            rows = self._store.query(
-                "SELECT sequence, memory, signs FROM vectors CROSS JOIN memories m ON m.id = memory"
-                " WHERE sequence > :known AND model = :model AND :owner IN (m.owner, '*') ORDER BY sequence",
+            # One row for all, as a Python object for each costs more than the scan. SQLite 3.35 joins only text.
+            [(latest, listed, in_hex)] = self._store.query(
+                "SELECT max(sequence), group_concat(memory), group_concat(hex(signs), '')"
+                " FROM vectors CROSS JOIN memories m ON m.id = memory"
+                " WHERE sequence > :known AND model = :model AND :owner IN (m.owner, '*')",
                 known=signs.sequence,
                 model=self._embedder.name,
                 owner=owner,
             )
-            if rows:
-                sequences, numbers, blobs = zip(*rows, strict=True)
-                words = np.frombuffer(b"".join(blobs), np.uint64).reshape(len(rows), -1).T
+            if latest:
+                numbers = np.fromstring(listed, np.int64, sep=",")
+                words = np.frombuffer(binascii.unhexlify(in_hex), np.uint64).reshape(len(numbers), -1).T
                 words = np.ascontiguousarray(words if signs.words is None else np.hstack([signs.words, words]))
-                signs = self._signs[owner] = _Signs(sequences[-1], np.append(signs.numbers, numbers), words)
+                signs = self._signs[owner] = _Signs(latest, np.append(signs.numbers, numbers), words)
             return signs
 
 
