@@ -2,20 +2,17 @@
 
 import functools
 import itertools
-from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-import pydantic
-
 from nooa import tracing
-from nooa.agentdoc import pformat, visible_fields
+from nooa.agentdoc import pformat
 from nooa.config import StrategyConfig, TruncationConfig
 from nooa.errors import GenerationError, InvariantError, ValidationError
 from nooa.events import Event, Task
 from nooa.frames import Frame
 from nooa.hooks import LLMCallContext
-from nooa.media import Media
+from nooa.media import media_in
 from nooa.methods import Method
 from nooa.prompt import Layout
 from nooa.replies import as_event
@@ -27,7 +24,6 @@ from nooa.unifiedllm import LLMResponse, ProviderError, UnifiedLLM
 from nooa.view import View
 
 _NOTHING: Any = object()
-_MEDIA_SEARCH = 1000  # values looked at in each argument, so that a huge one costs no more
 
 
 class Call:
@@ -75,7 +71,7 @@ class Call:
     def begin(self, task: str) -> None:
         """Put the task in the history, with the media among the arguments."""
         inputs = {name: value for name, value in self.kwargs.items() if not self.method.specs[name].hidden}
-        self.view.task = Task(task, inputs, media=tuple(itertools.chain(*map(_media_in, inputs.values()))))
+        self.view.task = Task(task, inputs, media=tuple(itertools.chain(*map(media_in, inputs.values()))))
         self.record(self.view.task)
 
     def record(self, event: Event) -> None:
@@ -120,19 +116,3 @@ class Call:
         if (stats := self.view.stats) and response.usage:
             self.runtime.context_stats = stats._replace(prompt_tokens=response.usage.get("prompt_tokens"))
         return request
-
-
-def _media_in(argument: Any) -> list[Media]:
-    found, pending, room = [], deque([argument]), _MEDIA_SEARCH
-    while pending:
-        value = pending.popleft()
-        if isinstance(value, Media):
-            found.append(value)
-            continue
-        if isinstance(value, pydantic.BaseModel) or hasattr(type(value), "__dataclass_fields__"):
-            value = {field.name: field.value for field in visible_fields(value)} if room else {}
-        if isinstance(value, list | tuple | dict):
-            inside = list(itertools.islice(value.values() if isinstance(value, dict) else value, room))
-            pending += inside
-            room -= len(inside)
-    return found

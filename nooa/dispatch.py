@@ -61,9 +61,8 @@ def model_driven(method: Method, plan: Plan) -> Function:
         async def run(*args: Any, **kwargs: Any) -> Any:
             arguments, truncation = method.bind(args, kwargs), runtime.truncation.merge_with(plan.truncation)
             async with nullcontext() if nested else runtime.turn():
-                this = Call(
-                    method, frame, runtime, args, arguments, llm or runtime.llm, plan.strategy.config, truncation
-                )
+                client = llm or runtime.llm
+                this = Call(method, frame, runtime, args, arguments, client, plan.strategy.config, truncation)
                 try:
                     return await plan.strategy.execute(this)
                 finally:

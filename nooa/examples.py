@@ -33,7 +33,7 @@ def split_examples(docstring: str, method: str) -> tuple[str, list[Example]]:
                 return match[0]
             kwargs = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
             examples.append(Example(tuple(map(ast.literal_eval, node.args)), kwargs, ast.literal_eval(result)))
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, TypeError):
             return match[0]
         return ""
 

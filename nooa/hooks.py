@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from nooa.view import View
 
 C = TypeVar("C")
-Interceptor = Callable[[Any, Callable[[Any], Awaitable[Any]]], Any]
+Proceed = Callable[[C], Awaitable[C]]
+Interceptor = Callable[[Any, Proceed[Any]], Any]
 
 
 @dataclass
@@ -84,14 +85,14 @@ class EventManager:
             raise ValueError(f"{kind!r} cannot be intercepted. The kinds are {', '.join(self._interceptors)}.")
         return _subscribe(self._interceptors[kind], fn)
 
-    async def run(self, kind: str, context: C, step: Callable[[C], Awaitable[C]]) -> C:
+    async def run(self, kind: str, context: C, step: Proceed[C]) -> C:
         """Take a step, inside its interceptors."""
         for interceptor in reversed(self._interceptors[kind]):
             step = functools.partial(_through, interceptor, step)
         return await step(context)
 
 
-async def _through(interceptor: Interceptor, proceed: Callable[[C], Awaitable[C]], context: C) -> C:
+async def _through(interceptor: Interceptor, proceed: Proceed[C], context: C) -> C:
     given = interceptor(context, proceed)
     given = await given if inspect.isawaitable(given) else given
     return given if isinstance(given, type(context)) else context

@@ -1,12 +1,16 @@
 """Images, audio, video and files, which reach a model as native parts of a message."""
 
 import base64
+import itertools
+from collections import deque
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from nooa.agentdoc import spec
+from nooa.agentdoc import spec, visible_fields
+from nooa.agentdoc.members import is_record
 
+_MOST_SEARCHED = 1000  # values looked at in each argument, so that a huge one costs no more
 # Python knows these only where the system has a table of types.
 _NEWER_TYPES = {".webp": "image/webp", ".flac": "audio/flac", ".m4a": "audio/mp4", ".ogg": "audio/ogg"}
 
@@ -108,3 +112,20 @@ class File(Media):
     """A document, such as a PDF."""
 
     _default_type = "application/pdf"
+
+
+def media_in(argument: Any) -> list[Media]:
+    """The media among an argument's items and visible fields."""
+    found, pending, room = [], deque([argument]), _MOST_SEARCHED
+    while pending:
+        value = pending.popleft()
+        if isinstance(value, Media):
+            found.append(value)
+            continue
+        if is_record(type(value)):
+            value = {field.name: field.value for field in visible_fields(value)} if room else {}
+        if isinstance(value, list | tuple | dict):
+            inside = list(itertools.islice(value.values() if isinstance(value, dict) else value, room))
+            pending += inside
+            room -= len(inside)
+    return found

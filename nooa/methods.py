@@ -15,7 +15,7 @@ from nooa.agentdoc import Spec, spec_of, type_name
 from nooa.agentdoc.members import resolve
 from nooa.errors import GenerationError
 from nooa.examples import Example, split_examples
-from nooa.strategy_validation import ResultType
+from nooa.results import ResultType
 from nooa.templates import names_in
 from nooa.typecheck import explain, holder_of
 

@@ -4,6 +4,7 @@ import re
 
 CHARS_PER_TOKEN = 4  # an estimate: no tokenizer is loaded
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,16}(?=[>,;])")
+_FENCED = re.compile(r"```\w*[ \t]*\n(.*?)```", re.DOTALL)
 
 
 def without_addresses(text: str) -> str:
@@ -17,6 +18,11 @@ def paragraphs(*parts: str | None) -> str:
 
 def fenced(code: str) -> str:
     return f"```python\n{code}\n```"
+
+
+def unfenced(text: str) -> str:
+    """What the last code fence holds, or else the text."""
+    return str([text, *_FENCED.findall(text)][-1]).strip()
 
 
 def without_thoughts(reply: str) -> str:

@@ -3,30 +3,23 @@
 import json
 import logging
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic_core import to_jsonable_python
-
-from nooa.agentdoc import pformat
-from nooa.agentdoc.members import visible_members
-from nooa.redact import redact
+from nooa.redact import redact, redactor
+from nooa.trace_values import stored
 
 __all__ = ["disable_tracing", "enable_tracing", "no_trace"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 FORMAT_VERSION = 1
-_LARGEST_VALUE = 1_000_000  # characters of JSON, or items; a larger value is previewed
-_PREVIEW = {"max_length": 25, "max_string": 2000, "max_depth": 4}
 
 
 @dataclass
@@ -36,17 +29,42 @@ class _Settings:
     provider: Any = None  # ours, if we made one for exporters
 
 
-@dataclass
-class _Open:
-    """A running span, and the finished spans of its trace. `spans` is None under `no_trace`."""
+class _Span:
+    """A running step. `finished` gathers the records of all the steps in its trace."""
 
-    id: str = ""
-    spans: list[dict[str, Any]] | None = field(default_factory=list)
-    running: bool = True
+    def __init__(self, kind: str, name: str, id: str | None, parent: "_Span | None") -> None:
+        self.kind, self.name, self.id, self.parent = kind, name, id or os.urandom(8).hex(), parent
+        self.finished: list[dict[str, Any]] = parent.finished if parent else []
+        self.attributes: dict[str, Any] = {}
+        self.previewed: list[str] = []
+        self.error: str | None = None
+        self.running = True
+        self._started, self._clock = datetime.now(UTC).isoformat(), time.perf_counter()
+
+    def store(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        without_secrets = redactor()
+        forms = {name: stored(name, value, without_secrets) for name, value in values.items()}
+        self.previewed += [name for name, form in forms.items() if form.is_preview]
+        return {name: form.value for name, form in forms.items()}
+
+    def end(self, attributes: Mapping[str, Any]) -> None:
+        """A step joins its trace, and an outermost method writes the trace's line."""
+        self.running = False
+        ending = {"error": self.error, "started": self._started, "seconds": round(time.perf_counter() - self._clock, 6)}
+        self.attributes |= self.store(attributes)
+        if self.parent:
+            record = {"id": self.id, "parent": self.parent.id, "kind": self.kind, "name": self.name}
+            self.finished.append(record | ending | {"attributes": self.attributes})
+        elif _settings.path and self.kind == "method":
+            owner, _, method = self.name.rpartition(".")
+            line = {"version": FORMAT_VERSION, "id": self.id, "class": owner or None, "method": method}
+            line |= {key: self.attributes.get(key) for key in ("arguments", "result")}
+            _write(_settings.path, line | ending | {"previewed": self.previewed, "spans": self.finished})
 
 
 _settings = _Settings(Path(named).absolute() if (named := os.environ.get("NOOA_TRACE")) else None)
-_open: ContextVar[_Open | None] = ContextVar("open_span", default=None)
+_open: ContextVar[_Span | None] = ContextVar("open_span", default=None)
+_is_suppressed = ContextVar("tracing_is_suppressed", default=False)
 
 
 def enable_tracing(
@@ -76,116 +94,41 @@ def no_trace(function: F) -> F:
 
 
 def is_on() -> bool:
-    return bool(_settings.path or _settings.tracer)
+    return bool(_settings.path or _settings.tracer) and not _is_suppressed.get()
 
 
 @contextmanager
 def suppressed() -> Iterator[None]:
-    token = _open.set(_Open(spans=None))
+    token = _is_suppressed.set(True)
     try:
         yield
     finally:
-        _open.reset(token)
+        _is_suppressed.reset(token)
 
 
 @contextmanager
 def span(kind: str, name: str, id: str | None = None, **attributes: Any) -> Iterator[dict[str, Any]]:
     """Time a step. The block may add to the attributes that it is given."""
-    parent = _open.get()
-    if not is_on() or (parent and parent.spans is None):
+    if not is_on():
         yield attributes
         return
-    parent = parent if parent and parent.running else None
-    this = _Open(id or os.urandom(8).hex(), parent.spans if parent else [])
-    record: dict[str, Any] = {"id": this.id, "parent": parent and parent.id, "kind": kind, "name": name, "error": None}
-    record["started"], began = datetime.now(UTC).isoformat(), time.perf_counter()
-    previewed: list[str] = []
+    parent = _open.get()
+    this = _Span(kind, name, id, parent if parent and parent.running else None)
     if "arguments" in attributes:  # now, as the call may change them
-        attributes["arguments"] = _stored(attributes["arguments"], previewed)
-    with ExitStack() as stack:
-        stack.callback(_open.reset, _open.set(this))
-        live = _settings.tracer and stack.enter_context(
-            _settings.tracer.start_as_current_span(name, record_exception=False, set_status_on_exception=False)
-        )
+        this.attributes["arguments"] = this.store(attributes.pop("arguments"))
+    token = _open.set(this)
+    with _exported(this):
         try:
             yield attributes
         except BaseException as error:
-            record["error"] = redact(f"{type(error).__name__}: {error}")
+            this.error = redact(f"{type(error).__name__}: {error}")
             raise
         finally:
-            this.running = False
-            given = {key: attributes.pop(key) for key in ["arguments"] if key in attributes}
-            record |= {
-                "seconds": round(time.perf_counter() - began, 6),
-                "attributes": given | _stored(attributes, previewed),
-            }
-            if live:
-                _describe(live, record)
-            if parent and parent.spans is not None:
-                parent.spans.append(record)
-            elif _settings.path and kind == "method":
-                _write(_settings.path, record, previewed, this.spans or [])
+            _open.reset(token)
+            this.end(attributes)
 
 
-def _stored(values: Mapping[str, Any], previewed: list[str]) -> dict[str, Any]:
-    """Redacted JSON forms. The names of the values that had none are added to `previewed`."""
-    stored = {}
-    for name, value in values.items():
-        try:
-            stored[name] = _redacted(name, _as_json(value))
-        except (ValueError, TypeError, RecursionError):
-            stored[name] = redact(pformat(value, **_PREVIEW))
-            previewed.append(name)
-    return stored
-
-
-def _as_json(value: Any) -> Any:
-    _check_plain(value, [_LARGEST_VALUE])
-    return json.loads(json.dumps(to_jsonable_python(value), allow_nan=False))
-
-
-def _check_plain(value: Any, room: list[int]) -> None:
-    """Pydantic would consume an iterator, which the traced call still needs."""
-    room[0] -= len(value) if isinstance(value, str | bytes | list | tuple | set | frozenset | dict) else 0
-    if room[0] < 0 or isinstance(value, Iterator):
-        raise ValueError("It cannot be stored.")
-    cls: type = type(value)
-    if hasattr(cls, "model_fields") or hasattr(cls, "__dataclass_fields__"):
-        if _has_hidden_fields(cls):
-            raise ValueError("Only a preview leaves its hidden fields out.")
-        value = getattr(value, "__dict__", {})
-    if isinstance(value, list | tuple | set | frozenset | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            if not isinstance(item, int | float):
-                _check_plain(item, room)
-
-
-@lru_cache(maxsize=1024)
-def _has_hidden_fields(record: Any) -> bool:
-    fields = record.model_fields if hasattr(record, "model_fields") else record.__dataclass_fields__
-    return not fields.keys() <= visible_members(record).keys()
-
-
-def _redacted(name: str, value: Any) -> Any:
-    # One pass over the whole finds most values clean. Escapes are undone, as they would hide where a key begins.
-    text = re.sub(r"\\[nrt]", " ", json.dumps({name: value}, ensure_ascii=False))
-    return value if redact(text) == text else _redact_each(value, f"{name}=")
-
-
-def _redact_each(value: Any, label: str = "") -> Any:
-    """Strings one by one, so that the JSON stays whole. A key such as `password` marks its value as secret."""
-    if isinstance(value, dict):
-        return {redact(key): _redact_each(item, f"{key}=") for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_redact_each, value))
-    return redact(label + value).removeprefix(redact(label)) if isinstance(value, str) else value
-
-
-def _write(path: Path, root: dict[str, Any], previewed: list[str], spans: list[dict[str, Any]]) -> None:
-    owner, _, method = root["name"].rpartition(".")
-    line = {"version": FORMAT_VERSION, "id": root["id"], "class": owner or None, "method": method}
-    line |= {key: root["attributes"].get(key) for key in ("arguments", "result")}
-    line |= {key: root[key] for key in ("error", "started", "seconds")} | {"previewed": previewed, "spans": spans}
+def _write(path: Path, line: dict[str, Any]) -> None:
     try:
         _append(path, json.dumps(line) + "\n")
     except OSError as error:  # the caller has paid for its result, and must still get it
@@ -214,11 +157,20 @@ def _tracer(exporters: list[Any]) -> Any:
     return provider.get_tracer("nooa")
 
 
-def _describe(live: Any, record: dict[str, Any]) -> None:
+@contextmanager
+def _exported(this: _Span) -> Iterator[None]:
+    """Inside an OpenTelemetry span, if those are on."""
+    if not (tracer := _settings.tracer):
+        yield
+        return
     from opentelemetry.trace import StatusCode
 
-    live.set_attributes({"nooa.id": record["id"], "nooa.kind": record["kind"]})
-    for name, value in record["attributes"].items():
-        live.set_attribute(f"nooa.{name}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    if record["error"]:
-        live.set_status(StatusCode.ERROR, record["error"])
+    with tracer.start_as_current_span(this.name, record_exception=False, set_status_on_exception=False) as live:
+        try:
+            yield
+        finally:
+            for name, value in ({"id": this.id, "kind": this.kind} | this.attributes).items():
+                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                live.set_attribute(f"nooa.{name}", text)
+            if this.error:
+                live.set_status(StatusCode.ERROR, this.error)

@@ -56,11 +56,8 @@ def _support_typed_dict(cls: Any) -> None:
     """Before Python 3.12 pydantic refuses `typing.TypedDict`, so the class is told to validate as a twin."""
     fields = {}
     for name, hint in typing.get_type_hints(cls, localns={cls.__name__: cls}, include_extras=True).items():
-        plain = name not in cls.__required_keys__ and typing.get_origin(hint) not in (
-            typing.Required,
-            typing.NotRequired,
-        )
-        fields[name] = typing.NotRequired[hint] if plain else hint
+        is_marked = typing.get_origin(hint) in (typing.Required, typing.NotRequired)
+        fields[name] = hint if is_marked or name in cls.__required_keys__ else typing.NotRequired[hint]
     twin = getattr(typing_extensions, "TypedDict")(cls.__name__, fields)  # noqa: B009
     twin.__doc__ = cls.__doc__
     cls.__get_pydantic_core_schema__ = staticmethod(lambda _, handler: handler.generate_schema(twin))
@@ -68,14 +65,11 @@ def _support_typed_dict(cls: Any) -> None:
 
 def explain(error: pydantic.ValidationError, subject: str) -> str:
     """One line for each problem with a holder's value, which is called `subject`."""
-    lines = [
-        f"{'.'.join(map(str, [subject, *problem['loc'][1:]]))}: {problem['msg']}"
-        + (
-            ""
-            if problem["type"] == "missing"
-            else f" (got {pformat(problem['input'], max_length=5, max_string=80, max_depth=2)})"
-        )
-        for problem in error.errors(include_url=False)[:_MOST_PROBLEMS]
-    ]
-    more = error.error_count() - len(lines)
-    return "\n".join(lines + [f"and {more} more"] * bool(more))
+    lines = []
+    for problem in error.errors(include_url=False)[:_MOST_PROBLEMS]:
+        place = ".".join(map(str, [subject, *problem["loc"][1:]]))
+        given = pformat(problem["input"], max_length=5, max_string=80, max_depth=2)
+        lines.append(f"{place}: {problem['msg']}" + ("" if problem["type"] == "missing" else f" (got {given})"))
+    if more := error.error_count() - len(lines):
+        lines.append(f"and {more} more")
+    return "\n".join(lines)

@@ -26,6 +26,7 @@ from nooa.agentdoc.marks import HIDDEN, UNMARKED, Spec, function_of, hidden, mem
 T = TypeVar("T", bound=type)
 
 MISSING: Any = inspect.Parameter.empty
+_FIELD_TABLES = ("__dataclass_fields__", "__pydantic_fields__")
 _FRAMEWORKS = {"builtins", "abc", "typing", "typing_extensions", "enum", "pydantic"}
 
 
@@ -152,6 +153,11 @@ def resolve(annotation: Any, scope: Mapping[str, Any]) -> Any:
     return Annotated[Any, hidden] if "hidden" in annotation else annotation
 
 
+def is_record(cls: type) -> bool:
+    """Whether it is a dataclass or a pydantic model."""
+    return any(hasattr(cls, table) for table in _FIELD_TABLES)
+
+
 def scope_of(cls: type) -> dict[str, Any]:
     """The names that a class's annotations may use."""
     return {**getattr(sys.modules.get(cls.__module__), "__dict__", {}), cls.__name__: cls}
@@ -192,13 +198,14 @@ def _declared(cls: type) -> dict[str, Member]:
     if hasattr(cls, "__pydantic_fields__"):
         members.pop("model_config", None)
         members.pop("model_post_init", None)
-    members |= {name: _with_options(members[name], field) for name, field in _record_fields(cls) if name in members}
+    for name, field in record_fields(cls).items():
+        if name in members:
+            members[name] = _with_options(members[name], field)
     return members
 
 
-def _record_fields(cls: type) -> Iterator[tuple[str, Any]]:
-    for table in ("__dataclass_fields__", "__pydantic_fields__"):
-        yield from getattr(cls, table, {}).items()
+def record_fields(cls: type) -> dict[str, Any]:
+    return {name: field for table in _FIELD_TABLES for name, field in getattr(cls, table, {}).items()}
 
 
 def _with_options(member: Member, field: Any) -> Member:

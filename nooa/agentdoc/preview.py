@@ -12,7 +12,7 @@ from itertools import islice
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from nooa.agentdoc.members import visible_fields
+from nooa.agentdoc.members import Field, is_record, visible_fields
 
 # Limits on length and depth multiply, so a bounded preview also stops opening containers after this much text.
 _BUDGET = 50_000
@@ -72,6 +72,10 @@ def _halves(limit: int) -> tuple[int, int]:
 
 def _ends(head: int, first: str, tail: int, last: str) -> str:
     return f"[:{head}]={first}" + (f", [-{tail}:]={last}" if tail else "")
+
+
+def _first_of(shown: list[str], size: int) -> str:
+    return ", ".join(shown if len(shown) == size else [*shown, "..."])
 
 
 class _Preview:
@@ -154,7 +158,7 @@ class _Preview:
         kinds = set(map(type, items))
         items.sort(key=None if kinds <= {int, float} or kinds == {str} else self.sort_key)
         shown = [self.render(item) for item in items[: self.max_length]]
-        return self.braces(value, ", ".join(shown + ["..."] * (len(value) > len(shown))))
+        return self.braces(value, _first_of(shown, len(value)))
 
     def sort_key(self, value: Any) -> str:
         return _Preview(self.max_length, self.max_string, self.max_depth - len(self.open)).render(value)
@@ -172,9 +176,9 @@ class _Preview:
         # Declared fields are the type's shape, so a small limit on lengths does not cut them.
         fields = visible_fields(value)
         shown = [f"{field.name}={self.field(field)}" for field in fields[: max(self.max_length, 50)]]
-        return f"{name}({', '.join(shown + ['...'] * (len(fields) > len(shown)))})"
+        return f"{name}({_first_of(shown, len(fields))})"
 
-    def field(self, field: Any) -> str:
+    def field(self, field: Field) -> str:
         outer = self.max_length, self.max_string, self.max_depth
         vars(self).update(field.spec.limits)
         if field.spec.max_depth is not None:
@@ -241,9 +245,7 @@ def _has_written_repr(cls: type) -> bool:
 @lru_cache(maxsize=1024)
 def _renderer(cls: type) -> Callable[[_Preview, Any], str]:
     plain_reprs: tuple[object, ...] = (object.__repr__, SimpleNamespace.__repr__)
-    is_record = cls.__repr__ in plain_reprs or any(
-        hasattr(cls, table) for table in ("__dataclass_fields__", "__pydantic_fields__")
-    )
+    has_fields = cls.__repr__ in plain_reprs or is_record(cls)
     choices: list[tuple[bool, Callable[[_Preview, Any], str]]] = [
         (issubclass(cls, Enum), lambda _, value: f"{cls.__name__}.{value.name}"),
         (issubclass(cls, type), lambda _, value: value.__name__),
@@ -260,6 +262,6 @@ def _renderer(cls: type) -> Callable[[_Preview, Any], str]:
         (issubclass(cls, _SEQUENCES), _Preview.sequence),
         (issubclass(cls, Mapping), _Preview.mapping),
         (issubclass(cls, set | frozenset), _Preview.set),
-        (is_record and cls.__module__ not in ("builtins", "itertools"), _Preview.record),
+        (has_fields and cls.__module__ not in ("builtins", "itertools"), _Preview.record),
     ]
     return next((renderer for applies, renderer in choices if applies), _Preview.own_repr)

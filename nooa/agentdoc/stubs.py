@@ -14,6 +14,7 @@ from nooa.agentdoc.members import (
     MISSING,
     Member,
     instance_state,
+    is_record,
     resolve,
     scope_of,
     spec_of,
@@ -124,7 +125,8 @@ def _class_header(cls: type) -> str:
         "TypedDict": hasattr(cls, "__required_keys__"),
     }
     base = next((f"({kind})" for kind, applies in kinds.items() if applies), "")
-    return f"{'@dataclass' + chr(10) if hasattr(cls, '__dataclass_fields__') else ''}class {cls.__name__}{base}"
+    decorator = "@dataclass\n" if hasattr(cls, "__dataclass_fields__") else ""
+    return f"{decorator}class {cls.__name__}{base}"
 
 
 def _class_stub(cls: type, owner: object, concise: bool) -> _Stub:
@@ -195,7 +197,7 @@ def _cached_function_stub(name: str, function: Any, concise: bool, description: 
     mark = own_spec(function)
     docstring = _docstring(description or mark.description or function.__doc__, concise or bool(mark.concise))
     is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-    header = f"{'async ' * is_async}def {name}"
+    header = f"async def {name}" if is_async else f"def {name}"
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):  # some built-in functions have none
@@ -261,8 +263,6 @@ def _is_worth_expanding(cls: type) -> bool:
     package = cls.__module__.partition(".")[0]
     if package in sys.stdlib_module_names:
         return False
-    is_record = issubclass(cls, Enum) or any(
-        hasattr(cls, table) for table in ("__pydantic_fields__", "__dataclass_fields__", "__required_keys__")
-    )
+    is_data = is_record(cls) or issubclass(cls, Enum) or hasattr(cls, "__required_keys__")
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return is_record or package == "nooa" or "-packages" not in file
+    return is_data or package == "nooa" or "-packages" not in file

@@ -1,7 +1,7 @@
 """Replace stretches of an agent's history with a summary that a model writes."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from nooa import tracing
@@ -10,7 +10,7 @@ from nooa.agentdoc import truncating_pformat
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
 from nooa.events import Event, Summary
 from nooa.frames import current_call_id
-from nooa.hooks import AgentCallContext, LLMCallContext
+from nooa.hooks import AgentCallContext, LLMCallContext, Proceed
 from nooa.replies import text_of
 from nooa.text import CHARS_PER_TOKEN
 from nooa.unifiedllm import ProviderError, UnifiedLLM
@@ -59,9 +59,7 @@ class TokenBudgetSummarizer(_Summarizer):
         self.uninstall = agent.event_manager.intercept("llm_call", self._before_request)
         return self
 
-    async def _before_request(
-        self, request: LLMCallContext, proceed: Callable[[LLMCallContext], Awaitable[LLMCallContext]]
-    ) -> LLMCallContext:
+    async def _before_request(self, request: LLMCallContext, proceed: Proceed[LLMCallContext]) -> LLMCallContext:
         view = request.view
         if view.stats and view.stats.events_chars > self.config.max_tokens * CHARS_PER_TOKEN:
             events = view.events()
@@ -89,9 +87,7 @@ class MethodSummarizer(_Summarizer):
         self.uninstall = agent.event_manager.intercept("agent_call", self._after_call)
         return self
 
-    async def _after_call(
-        self, call: AgentCallContext, proceed: Callable[[AgentCallContext], Awaitable[AgentCallContext]]
-    ) -> AgentCallContext:
+    async def _after_call(self, call: AgentCallContext, proceed: Proceed[AgentCallContext]) -> AgentCallContext:
         call = await proceed(call)
         if call.outermost and self.config.exclude_root:
             return call

@@ -1,7 +1,7 @@
 """Compiles a cell so that it can await, return and show its last value, and cannot swallow a stop."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType
 from typing import Any
@@ -28,6 +28,10 @@ def exit_contained() -> Iterator[None]:
 
 
 SUPPORT = {"__stop__": Stop, "__exit_contained__": exit_contained}
+
+
+def is_from_cell(function: Callable[..., Any]) -> bool:
+    return SUPPORT.keys() <= function.__globals__.keys()
 
 
 def compile_cell(tree: ast.Module, filename: str) -> CodeType:

@@ -9,20 +9,21 @@ from typing import Any
 
 from nooa.agentdoc import doc, interface, pformat, pprint, visible_globals
 from nooa.call import Call
-from nooa.cells.compiler import SUPPORT
+from nooa.cells.compiler import SUPPORT, is_from_cell
 from nooa.typecheck import classes_in
 from nooa.view import authored_classes
 
 
 def module_names(call: Call) -> dict[str, Any]:
     """The visible globals of every module that the agent's classes come from. A subclass's beat its parents'."""
-    scope = call.method.function.__globals__
-    modules = [sys.modules.get(cls.__module__) for cls in reversed(authored_classes(call.agent))]
-    if not any(module and vars(module) is scope for module in modules):  # a standalone function, or one from a cell
-        modules = [*modules, ModuleType("scope")] if "__stop__" not in scope else [ModuleType("scope")]
-        vars(modules[-1]).update(scope)
+    function = call.method.function
+    classes = [] if is_from_cell(function) else reversed(authored_classes(call.agent))
+    modules = [sys.modules[cls.__module__] for cls in classes if cls.__module__ in sys.modules]
+    if not any(vars(module) is function.__globals__ for module in modules):  # standalone, or from a cell
+        modules.append(ModuleType("scope"))
+        vars(modules[-1]).update(function.__globals__)
     names: dict[str, Any] = {}
-    for module in filter(None, modules):
+    for module in modules:
         names |= visible_globals(module)
     return names
 

@@ -7,25 +7,26 @@ import hashlib
 import inspect
 import linecache
 from collections import Counter
-from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, Protocol, Self
 
 from nooa import tracing
 from nooa.agentdoc import pformat, visible_fields
 from nooa.call import Call
 from nooa.cells import watchdog
-from nooa.cells.capture import Clipped, capturing
-from nooa.cells.compiler import LAST_VALUE, Stop, compile_cell
+from nooa.cells.capture import capturing
+from nooa.cells.compiler import LAST_VALUE, Stop, compile_cell, is_from_cell
 from nooa.cells.namespace import module_names, result_classes, standard_names
 from nooa.cells.refusals import refuse
 from nooa.cells.tracebacks import format_error
+from nooa.clipping import Clipped
 from nooa.config import CodeActConfig
 from nooa.errors import GenerationAborted, RestrictedCodeError
 from nooa.events import PythonOutput
 from nooa.frames import running_frames
-from nooa.hooks import ExecutePythonContext
+from nooa.hooks import ExecutePythonContext, Proceed
 from nooa.media import Media
 from nooa.redact import redact
+from nooa.text import without_addresses
 
 MOST_ATTACHMENTS = 5
 _sources_in_use: Counter[str] = Counter()
@@ -70,7 +71,7 @@ class Session:
         self._last_failure = ("", "")
         self.module_names = module_names(call)
         helpers = {"show": self._show, "variables": self._describe_variables, "Out": self._outputs}
-        if "__stop__" in call.method.function.__globals__:  # defined in a cell, whose helpers are not this session's
+        if is_from_cell(call.method.function):  # whose helpers are not this session's
             inherited = standard_names() | helpers | {"return_result": None, "self": None}
             self.module_names = {name: value for name, value in self.module_names.items() if name not in inherited}
         self._given = standard_names() | helpers | result_classes(call) | self.module_names
@@ -114,10 +115,10 @@ class Session:
         self._last_failure = failure
         return result, self._returned
 
-    def _gated(self) -> Callable[[ExecutePythonContext], Awaitable[ExecutePythonContext]]:
+    def _gated(self) -> Proceed[ExecutePythonContext]:
         """Inside this agent's interceptors and those of the models' calls above it: delegating avoids no gate."""
         callers = [frame.agent.runtime for frame in running_frames() if frame.model_driven and frame.agent is not None]
-        step: Callable[[ExecutePythonContext], Awaitable[ExecutePythonContext]] = self._execute
+        step: Proceed[ExecutePythonContext] = self._execute
         for runtime in dict.fromkeys([self._call.runtime, *callers]):
             step = functools.partial(runtime.event_manager.run, "execute_python", step=step)
         return step
@@ -132,23 +133,18 @@ class Session:
                 value = await self._evaluate(cell.code)
             if value is not None:
                 self._outputs[self._count] = value
-                text = (
-                    value
-                    if isinstance(value, str) and "\n" in value
-                    else pformat(value, **truncation.event_format.limits)
-                )
-                output.value = _clip(text, limits.max_stdout, limits.tail)
+                is_lines = isinstance(value, str) and "\n" in value
+                text = value if is_lines else pformat(value, **truncation.event_format.limits)
+                output.value = self._clip(text, limits.max_stdout)
         except _Returned as returned:
             output.explicit_return, self._returned = True, returned.args[0]
-            output.value = _clip(
-                pformat(self._returned, **truncation.prefill_format.limits), limits.max_stdout, limits.tail
-            )
+            output.value = self._clip(pformat(self._returned, **truncation.prefill_format.limits), limits.max_stdout)
         except BaseException as error:
             if _ends_the_call(error):
                 raise
-            output.error = _clip(redact(self._explain(error, cell.code)), limits.max_error, limits.tail)
+            output.error = self._clip(redact(self._explain(error, cell.code)), limits.max_error)
         finally:
-            output.stdout, output.stderr = stdout.finish(), stderr.finish()
+            output.stdout, output.stderr = _sendable(stdout), _sendable(stderr)
             output.media, self._shown = tuple(self._shown), []
         return cell
 
@@ -180,6 +176,11 @@ class Session:
             error = stopped.with_traceback(error.__traceback__)
         return self._formatter.format(error, code) if self._formatter else format_error(error, self._cells)
 
+    def _clip(self, text: str, limit: int) -> str:
+        clipped = Clipped(limit, self._call.truncation.capture.tail)
+        clipped.write(text)
+        return _sendable(clipped)
+
     def _show(self, media: Media) -> None:
         """Attach an image, a sound, a video or a file to this cell's output."""
         if not isinstance(media, Media):
@@ -205,7 +206,5 @@ def _ends_the_call(error: BaseException) -> bool:
     return isinstance(error, KeyboardInterrupt | GeneratorExit | GenerationAborted)
 
 
-def _clip(text: str, limit: int, tail: int | None) -> str:
-    clipped = Clipped(limit, tail)
-    clipped.write(text)
-    return clipped.finish()
+def _sendable(output: Clipped) -> str:
+    return without_addresses(output.finish()).encode(errors="replace").decode()  # a lone surrogate cannot be sent

@@ -1,11 +1,12 @@
 """Tracebacks as a notebook shows them: the cells' own lines, and none of the runtime's."""
 
 import linecache
+import os
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
 
-_RUNTIME = str(Path(__file__).parent.parent) + "/"
+_RUNTIME = f"{Path(__file__).parent.parent}{os.sep}"
 _MOST_FRAMES = 8
 
 
@@ -19,12 +20,12 @@ def format_error(error: BaseException, cells: Mapping[str, int]) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not frame.f_code.co_filename.startswith(_RUNTIME) and frame.f_globals.get("__name__") != "contextlib"
     ]
-    half = _MOST_FRAMES // 2
-    places = [
-        _place(*frame, cells) for frame in (frames if len(frames) <= _MOST_FRAMES else frames[:half] + frames[-half:])
-    ]
-    if len(frames) > _MOST_FRAMES:
-        places.insert(half, f"... {len(frames) - _MOST_FRAMES} more frames ...")
+    half, cut = _MOST_FRAMES // 2, len(frames) - _MOST_FRAMES
+    if cut > 0:
+        del frames[half:-half]
+    places = [_place(*frame, cells) for frame in frames]
+    if cut > 0:
+        places.insert(half, f"... {cut} more frames ...")
     inner = error.exceptions[:3] if isinstance(error, BaseExceptionGroup) else filter(None, [error.__cause__])
     causes = [f"Caused by {_summary(cause)}" for cause in inner]
     return "\n".join([*places, _summary(error), *causes])

@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +9,9 @@ from typing import Any, Self, get_args
 
 from nooa.agentdoc import truncating_pformat
 from nooa.context_blocks import Context
+from nooa.events import Task
+from nooa.frames import current_call_id
+from nooa.hooks import AgentCallContext, LLMCallContext, Proceed
 from nooa.memory import reflection
 from nooa.memory.config import MemoryConfig
 from nooa.memory.embedding import EmbeddingError
@@ -36,6 +38,7 @@ class MemoryManager:
         self.agent, self.config = agent, config
         self.owner = config.owner or type(agent).__name__
         self._topic = ""
+        self._recalled: dict[str | None, str | None] = {}  # the block of each running call
         self._installed = ExitStack()
 
     @classmethod
@@ -110,7 +113,7 @@ class MemoryManager:
             self.store.save(replace(old, **fields))
             self.store.log([old.number], "update", ", ".join(fields))
             if references is not None:
-                self.store.query("DELETE FROM refs WHERE memory = ?", old.number)
+                self.store.drop_references(old.number)
                 self.store.refer(old.number, snapshots)
             if self.index.vectors:
                 self.index.vectors.put(old.number, vector)
@@ -148,10 +151,7 @@ class MemoryManager:
         memories = self._find("show", self._topic if query is None else query, self.config.auto_recall, None)
         lines, room = [], self.config.auto_recall_chars
         for place, memory in enumerate(memories):
-            notes = [memory.id, memory.type, *([memory.status] * (memory.status != "open")), *memory.references]
-            line = " ".join(
-                f"[{', '.join(notes)}] {memory.title + ': ' if memory.title else ''}{memory.content}".split()
-            )
+            line = _one_line(memory)
             share = room // (len(memories) - place) - 1
             lines.append(line if len(line) <= share else line[: max(share - 3, 0)] + "...")
             room -= len(lines[-1]) + 1
@@ -189,32 +189,45 @@ class MemoryManager:
         if tools is not agent:
             agent.memory = tools
             undo(delattr, agent, "memory")
-        agent.context["memory_system"] = Context(
-            _GUIDE.format(tools="self" if tools is agent else "self.memory"), prefix=True
-        )
+        guide = _GUIDE.format(tools="self" if tools is agent else "self.memory")
+        agent.context["memory_system"] = Context(guide, prefix=True)
         undo(agent.context.pop, "memory_system", None)
         undo(agent.context.pop, _BLOCK, None)
         undo(agent.event_manager.on("Task", self._on_task))
+        undo(agent.event_manager.intercept("llm_call", self._before_request))
         undo(agent.event_manager.intercept("agent_call", self._around_call))
 
-    def _on_task(self, task: Any) -> None:
+    def _on_task(self, task: Task) -> None:
         limits = {"max_chars": _QUERY_CHARS // 4, "max_length": 10, "max_depth": 3}
         self._topic = "\n".join([*(truncating_pformat(value, **limits) for value in task.inputs.values()), task.prompt])
-        self.agent.context[_BLOCK] = self.recall_for_context() or None
+        self.agent.context[_BLOCK] = self._recalled[task.call_id] = self.recall_for_context() or None
 
-    async def _around_call(self, call: Any, proceed: Callable[[Any], Awaitable[Any]]) -> Any:
-        callers = self.agent.context.get(_BLOCK)
+    async def _before_request(self, request: LLMCallContext, proceed: Proceed[LLMCallContext]) -> LLMCallContext:
+        """Calls inside this one or beside it share the block, and may have filled it since."""
+        shown = self.agent.context.get(_BLOCK)
+        if (own := self._recalled.get(current_call_id(), shown)) != shown:
+            self.agent.context[_BLOCK] = own
+            await request.render()
+        return await proceed(request)
+
+    async def _around_call(self, call: AgentCallContext, proceed: Proceed[AgentCallContext]) -> AgentCallContext:
         try:
             call = await proceed(call)
         finally:
-            if not call.outermost:
-                self.agent.context[_BLOCK] = callers
+            self._recalled.pop(current_call_id(), None)
         if call.outermost and self.config.auto_reflect and self.store.close.alive:
             try:
                 self.reflect(_REFLECTED_PER_CALL)
             except (EmbeddingError, sqlite3.OperationalError) as error:  # tidying must not cost the caller its result
                 logging.getLogger(__name__).warning("Memory reflection is put off: %s", error)
         return call
+
+
+def _one_line(memory: Memory) -> str:
+    status = [] if memory.status == "open" else [memory.status]
+    notes = ", ".join([memory.id, memory.type, *status, *memory.references])
+    title = f"{memory.title}: " if memory.title else ""
+    return " ".join(f"[{notes}] {title}{memory.content}".split())
 
 
 def _checked(**fields: Any) -> dict[str, Any]:
@@ -229,9 +242,8 @@ def _checked(**fields: Any) -> dict[str, Any]:
     if not isinstance(content, str) or not content.strip() or len(content) > MAX_CONTENT_CHARS:
         raise ValueError(f"A memory's content must be text of 1 to {MAX_CONTENT_CHARS:,} characters.")
     if "tags" in fields:
-        fields["tags"] = list(
-            dict.fromkeys(filter(None, (" ".join(str(tag).split()) for tag in _listed(fields["tags"]))))
-        )
+        tags = (" ".join(str(tag).split()) for tag in _listed(fields["tags"]))
+        fields["tags"] = list(dict.fromkeys(filter(None, tags)))
     return fields
 
 

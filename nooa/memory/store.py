@@ -110,6 +110,9 @@ class Store:
         for reference, snapshot in snapshots.items():
             self.query("INSERT OR REPLACE INTO refs VALUES (?, ?, ?)", number, reference, snapshot)
 
+    def drop_references(self, number: int) -> None:
+        self.query("DELETE FROM refs WHERE memory = ?", number)
+
     def snapshot(self, reference: str, owner: str) -> str | None:
         rows = self.query(
             "SELECT snapshot FROM refs JOIN memories ON id = memory WHERE reference = ? AND owner = ?"

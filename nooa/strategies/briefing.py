@@ -8,7 +8,7 @@ from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
 from nooa.call import Call
 from nooa.frames import running_frames
 from nooa.prompt import Layout
-from nooa.strategy_validation import ResultType
+from nooa.results import ResultType
 from nooa.text import fenced, paragraphs
 from nooa.unifiedllm import UnifiedLLM
 from nooa.unifiedllm.schema import schema_of
@@ -119,4 +119,4 @@ def _in_scope(call: Call, names: dict[str, Any]) -> str:
             stubs.append(doc(value, concise=True, inline_depth=0))
         else:
             others.append(f"{name} ({value.__name__})" if inspect.ismodule(value) and value.__name__ != name else name)
-    return "\n".join([f"Also in scope: {', '.join(others)}"] * bool(others) + stubs)
+    return "\n".join([f"Also in scope: {', '.join(others)}", *stubs] if others else stubs)

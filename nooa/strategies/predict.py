@@ -16,9 +16,9 @@ from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
 from nooa.prompt import Layout
 from nooa.replies import CUT_OFF, text_of
+from nooa.results import ResultType
 from nooa.strategies.base import Strategy
-from nooa.strategy_validation import ResultType, unfenced
-from nooa.text import paragraphs
+from nooa.text import paragraphs, unfenced
 from nooa.unifiedllm import LLMResponse
 from nooa.unifiedllm.schema import schema_of
 

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 MAX_READ_BYTES = 10_000_000
-_BLOCK = 1 << 16
+_BLOCK = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,22 @@ def read_lines(path: Path, lines: tuple[int, int] | None) -> Match:
                 raise ValueError(f"That part of {path} is over {MAX_READ_BYTES:,} bytes: ask for fewer lines.")
     if start > 1 and not found:
         raise ValueError(f"{path} ends before line {start}.")
-    text = b"".join(found).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    return Match(str(path), start, start + len(found) - 1, text)
+    return Match(str(path), start, start + len(found) - 1, _as_text(b"".join(found)))
+
+
+def matching_lines(path: Path, expected: Mapping[int, str]) -> Iterator[Match]:
+    """The lines, by number, that hold the expected text. The file is read once."""
+    with path.open("rb") as file:
+        last = 0
+        for number in sorted(expected.keys() - {0}):
+            _skip_lines(file, number - last - 1)
+            text, last = _as_text(file.readline(MAX_READ_BYTES)), number
+            if text and text.rstrip("\n") == expected[number]:
+                yield Match(str(path), number, number, text)
+
+
+def _as_text(content: bytes) -> str:
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _skip_lines(file: BinaryIO, count: int) -> None:

@@ -1,6 +1,7 @@
 """A shell and a file editor for an agent."""
 
 import asyncio
+import itertools
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -11,6 +12,7 @@ from shlex import quote
 from typing import Self
 
 from nooa.agentdoc import hidden
+from nooa.clipping import Clipped
 from nooa.tools import files
 from nooa.tools.bash import Bash, StreamDone, StreamEvent
 from nooa.tools.files import Match
@@ -46,30 +48,12 @@ class ShellResult(str):
     @cached_property
     def matches(self) -> list[Match]:
         """The lines that `grep -Hn` found, ready for `replace`."""
-        found = []
-        for path, number, text in _GREP_LINE.findall(self.stdout):
+        found: list[Match] = []
+        for path, hits in itertools.groupby(_GREP_LINE.findall(self.stdout), key=lambda hit: hit[0]):
             with suppress(OSError, ValueError):  # not every line with two colons names a file
-                file = self._cwd / path
-                if file.is_file() and (match := files.read_lines(file, (int(number),) * 2)).text.rstrip("\n") == text:
-                    found.append(match)
+                if (file := self._cwd / path).is_file():
+                    found += files.matching_lines(file, {int(number): text for _, number, text in hits})
         return found
-
-
-class _Capture:
-    """Keeps the head and the tail of a flood."""
-
-    def __init__(self) -> None:
-        self.text, self.cut = "", 0
-
-    def add(self, text: str) -> None:
-        self.text += text
-        if (excess := len(self.text) - MAX_OUTPUT_CHARS) > 0:
-            self.text = self.text[: MAX_OUTPUT_CHARS // 2] + self.text[-MAX_OUTPUT_CHARS // 2 :]
-            self.cut += excess
-
-    def __str__(self) -> str:
-        half = MAX_OUTPUT_CHARS // 2
-        return f"{self.text[:half]}\n[{self.cut} characters cut]\n{self.text[half:]}" if self.cut else self.text
 
 
 class ShellTools:
@@ -157,9 +141,9 @@ class ShellTools:
         return bash
 
     async def _collect(self, events: AsyncGenerator[StreamEvent | StreamDone, None]) -> ShellResult:
-        output = {"stdout": _Capture(), "stderr": _Capture()}
+        output = {"stdout": Clipped(MAX_OUTPUT_CHARS), "stderr": Clipped(MAX_OUTPUT_CHARS)}
         async for event in events:
             if isinstance(event, StreamEvent):
-                output[event.kind].add(event.text)
+                output[event.kind].write(event.text)
         assert isinstance(event, StreamDone)
-        return ShellResult._of(str(output["stdout"]), str(output["stderr"]), event, self.cwd)
+        return ShellResult._of(output["stdout"].finish(), output["stderr"].finish(), event, self.cwd)

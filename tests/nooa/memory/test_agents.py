@@ -1,4 +1,6 @@
+import asyncio
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -48,6 +50,26 @@ async def test_what_one_agent_saves_is_shown_to_the_next(cls, tools):
     await reader.answer("What does Ada drink?", token="zebra")
     assert "[m2, info] Ada prefers oolong" in reader.llm.last_messages[-1]["content"]
     assert "zebra" not in str(reader.llm.last_messages)
+
+
+async def test_calls_that_run_side_by_side_each_keep_their_own_recalled_memories():
+    class Host(Mixed):
+        async def survey(self, topic: str) -> str: ...
+
+    class Model(FakeLLMClient):
+        async def acall(self, messages, *args, **options):
+            turns = shown.setdefault(current_call_id(), [])
+            turns.append(re.findall(r"info] (\w+)", messages[-1]["content"]))
+            await asyncio.sleep(0)
+            first = "await asyncio.gather(self.answer('bees'), self.answer('cats'))" if len(shown) == 1 else "1"
+            return await running(first if len(turns) == 1 else "return_result('ok')").acall(messages)
+
+    agent, shown = Host(llm=Model()), {}
+    memory = MemoryManager.install(agent, config=ON)
+    for animal in ("ants", "bees", "cats"):
+        memory.remember(animal)
+    await agent.survey("ants")
+    assert list(shown.values()) == [[[animal], [animal]] for animal in ("ants", "bees", "cats")]
 
 
 def test_the_tools_raise_until_enabled_and_after_uninstalling():

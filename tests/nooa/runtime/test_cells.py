@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from nooa import Agent, CodeActStrategy, hidden, strategy
 from nooa.cells import watchdog
-from nooa.cells.capture import Clipped
+from nooa.clipping import Clipped
 from nooa.config import CaptureConfig, CodeActConfig, TruncationConfig
 from nooa.unifiedllm import FakeLLMClient, LLMResponse, ToolCall
 from tests.support.model_server import cell, prompt_of, value

@@ -11,6 +11,7 @@ from nooa.agents import MethodSummarizer, TokenBudgetSummarizer
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig, TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.events import Message
+from nooa.examples import split_examples
 from nooa.templates import expand
 from nooa.unifiedllm import FakeLLMClient, ProviderError
 from tests.support.model_server import Raw, cell, prompt_of, value
@@ -113,6 +114,12 @@ async def test_examples_are_turns_in_the_real_calls_format_and_belong_to_that_ca
         value("account"),
     ]
     assert "Refund" not in prompt_of(llm.requests[1])
+
+
+@pytest.mark.parametrize("answer", ["two words", "[1,", "{[1]: 2}"])
+def test_an_example_whose_result_is_no_literal_stays_text(answer):
+    docstring = f"Route it.\n>>> route('a')\n{answer}"
+    assert split_examples(docstring, "route") == (docstring, [])
 
 
 async def test_codeact_lists_its_examples_once(model):

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, RootModel
 from nooa import Agent, CodeActStrategy, GenerationError, InvariantError, PredictStrategy, strategy
 from nooa.config import CodeActConfig, PredictConfig, StrategyConfig
 from nooa.errors import ValidationError
+from nooa.results import ResultType
 from nooa.strategies import Strategy
-from nooa.strategy_validation import ResultType
 from nooa.unifiedllm import FakeLLMClient
 from tests.support.model_server import cell, prompt_of, value
 from tests.support.replies import last_output, result, tools

@@ -1,6 +1,8 @@
 import json
+from collections import deque
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import pytest
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -18,6 +20,21 @@ KEY = "sk-abcdefghijklmnop1234"
 
 class Total(BaseModel):
     amount: int
+
+
+class Card(NamedTuple):
+    owner: str
+    pin: Annotated[str, hidden]
+
+
+@dataclass
+class Account:
+    pin: Annotated[str, hidden]
+
+
+@dataclass(slots=True)
+class Parcel:
+    content: object
 
 
 class Till(Agent):
@@ -78,8 +95,14 @@ def test_what_has_no_json_form_is_previewed(records, given):
     assert len(str(records())) < 10_000
 
 
-def test_tracing_consumes_no_iterator(records):
-    assert list(Till(llm=FakeLLMClient()).echo({"rows": iter([1, 2])})["rows"]) == [1, 2]
+@pytest.mark.parametrize("wrap", [lambda x: {"rows": x}, lambda x: deque([x]), Parcel], ids=["dict", "deque", "slots"])
+def test_tracing_consumes_no_iterator_and_shows_no_hidden_field_however_they_are_held(records, wrap):
+    agent, rows = Till(llm=FakeLLMClient()), iter([1, 2])
+    for held in (rows, Card("Ada", "sesame"), Account("sesame")):
+        agent.echo(wrap(held))
+    assert list(rows) == [1, 2]
+    assert "sesame" not in str(records())
+    assert "Ada" in str(records())
 
 
 async def test_no_trace_covers_all_that_happens_inside(model, records):

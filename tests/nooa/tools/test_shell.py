@@ -128,6 +128,14 @@ async def test_edits_keep_line_ends_odd_bytes_and_the_mode(shell):
     assert file.stat().st_mode & 0o777 == 0o750
 
 
+async def test_grep_lines_become_matches_only_where_the_file_agrees(shell):
+    Path("a").write_bytes("\ufeffone\r\nhit 2\r\n".encode() + b"miss\n" * 5000 + b"hit 3")
+    Path("b").write_text("hit 1\n")
+    result = await shell.run("grep -Hn hit a b; echo b:0:; echo b:2:; echo a:3:other; echo 12:30:45")
+    found = [(Path(match.path).name, match.start, match.text) for match in result.matches]
+    assert found == [("a", 2, "hit 2\n"), ("a", 5003, "hit 3"), ("b", 1, "hit 1\n")]
+
+
 async def test_unclear_edits_are_refused(shell):
     await shell.write_file("file", "aaa\nb\n")
     [found] = (await shell.run("grep -Hn b file")).matches
