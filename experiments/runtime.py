@@ -1,10 +1,11 @@
-"""Measures the runtime's overhead beside NVIDIA's, and writes reports/runtime.md.
+"""Measures the runtime's overhead beside NVIDIA's and as a history grows, and writes reports/runtime.md.
 
     python experiments/runtime.py PATH/TO/runtime_probe.py PEER_PYTHON
 
 PEER_PYTHON is the interpreter of an environment that holds nooa==0.0.10.
 """
 
+import asyncio
 import json
 import os
 import platform
@@ -12,7 +13,13 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Awaitable
 from pathlib import Path
+
+from nooa import Agent, CodeActStrategy, EventQuery, PredictStrategy, strategy
+from nooa.config import CodeActConfig
+from nooa.unifiedllm import FakeLLMClient, LLMResponse
 
 REPORT = Path(__file__).parent.parent / "reports" / "runtime.md"
 FIGURES = {
@@ -51,8 +58,81 @@ request is posted directly, with no litellm. Other models go through litellm, so
 with the direct path closed. That run imports `nooa` before the clock starts, so its start-up figures have the import
 time of the "Ours" column added.
 
+## As the history grows
+
+CPU milliseconds for one request, with a **scripted** client in the same process. Nothing is serialised or sent, so this
+is the runtime's own work. The last column is what `json.dumps` then takes for the whole history.
+
+| Earlier Predict calls on the instance | Whole history | `current_call()` | `last_n(10)` | Serialising |
+|--:|--:|--:|--:|--:|
+{growth}
+
+A CodeAct turn, with its cell, takes {turns}.
+
 Made by `python experiments/runtime.py runtime_probe.py PEER_PYTHON`, on {cores} cores ({machine}), Python {python}.
 """
+
+
+class Script(FakeLLMClient):
+    """Answers Predict at once, and ends a CodeAct call after `turns` cells."""
+
+    turns = 0
+
+    async def acall(self, messages, tools=None, output_model=None, **options) -> LLMResponse:
+        self.last_messages = messages
+        if not tools:
+            return await FakeLLMClient.simple_message('{"value": 1}').acall(messages)
+        self.turns -= 1
+        code = f"print('row', {self.turns})" if self.turns else "return_result(1)"
+        return await FakeLLMClient.with_tool_call("execute_python", {"code": code}).acall(messages)
+
+
+class Worker(Agent):
+    @strategy(PredictStrategy())
+    async def rate(self, text: str) -> int:
+        """Rate the text."""
+        ...
+
+    @strategy(CodeActStrategy(CodeActConfig(max_iterations=None)))
+    async def work(self) -> int:
+        """Do the work."""
+        ...
+
+
+async def mean_ms(calls: list[Awaitable[object]]) -> float:
+    start = time.process_time()
+    for call in calls:
+        await call
+    return 1000 * (time.process_time() - start) / len(calls)
+
+
+async def growth_row(earlier: int) -> str:
+    script, times = Script(), []
+    agent = Worker(llm=script, event_query=EventQuery.current_call())
+    for _ in range(earlier):
+        await agent.rate("Fine.")
+    for query in (None, EventQuery.current_call(), EventQuery.last_n(10)):
+        agent.event_query = query
+        await agent.rate("Fine.")
+        times.append(await mean_ms([agent.rate("Fine.") for _ in range(20)]))
+    agent.event_query = None
+    await agent.rate("Fine.")
+    start = time.process_time()
+    json.dumps(script.last_messages)
+    times.append(1000 * (time.process_time() - start))
+    return f"| {earlier:,} | {' | '.join(f'{ms:.2f}' for ms in times)} |"
+
+
+async def turn_cost(turns: int) -> str:
+    script = Script()
+    script.turns = turns
+    return f"{await mean_ms([Worker(llm=script).work()]) / turns:.2f} ms in a call of {turns} turns"
+
+
+async def growth() -> dict[str, str]:
+    rows = [await growth_row(earlier) for earlier in (100, 1_000, 10_000)]
+    await turn_cost(2)  # the first call also builds schemas
+    return {"growth": "\n".join(rows), "turns": f"{await turn_cost(40)}, and {await turn_cost(400)}"}
 
 
 def measure(probe: str, peer: str) -> list[dict[str, float]]:
@@ -79,7 +159,8 @@ def row(name: str, theirs: float, ours: float, indirect: float) -> str:
 def main(probe: str, peer: str) -> None:
     runs = measure(probe, peer)
     rows = "\n".join(row(name, *(run[name] for run in runs)) for name in FIGURES)
-    page = PAGE.format(rows=rows, cores=os.cpu_count(), machine=platform.machine(), python=platform.python_version())
+    machine = {"cores": os.cpu_count(), "machine": platform.machine(), "python": platform.python_version()}
+    page = PAGE.format(rows=rows, **asyncio.run(growth()), **machine)
     REPORT.write_text(page)
     print(page)
 
