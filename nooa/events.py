@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from nooa.errors import require_kind
 from nooa.frames import current_call_id
@@ -24,6 +24,14 @@ class Event:
     callers: tuple[str, ...] = field(default=(), repr=False)
     tool_call_id: str | None = field(default=None, repr=False)
     media: tuple[Media, ...] = field(default=(), repr=False)
+    sent: bool = field(default=False, init=False, repr=False)
+    # Requests reuse the text of events that were sent before, for as long as this count stands still.
+    late_edits: ClassVar[int] = 0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self.sent and name not in ("sent", "inputs"):
+            Event.late_edits += 1
+        super().__setattr__(name, value)
 
     @property
     def event_type(self) -> str:

@@ -24,6 +24,7 @@ class Transcript:
         self._messages: list[ChatMessage] = []
         # How many messages and characters the first n events come to.
         self._message_counts, self._char_counts = [0], [0]
+        self._late_edits = Event.late_edits
         self._attached_at: dict[Media, int] = {}
 
     @property
@@ -31,14 +32,15 @@ class Transcript:
         return self._char_counts[-1]
 
     def update(self, events: list[Event]) -> None:
-        kept = self._unchanged(events)
+        kept = self._unchanged(events) if self._late_edits == Event.late_edits else 0
+        self._late_edits = Event.late_edits
         del self._message_counts[kept + 1 :], self._char_counts[kept + 1 :]
         del self._messages[self._message_counts[-1] :]
         self._attached_at = {media: place for media, place in self._attached_at.items() if place < kept}
         self._events = events
         answered: set[Event] = set()
         for place, event in enumerate(events[kept:], kept):
-            text = event.text
+            event.sent, text = True, event.text
             if not isinstance(event, LLMOutput):
                 self._messages += self._from_user("" if event in answered else text, place)
             elif event.message and self._tool_user:

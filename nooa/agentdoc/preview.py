@@ -1,7 +1,6 @@
 """Previews of values: the true type and size, the head and the tail, at a cost set by the limits alone."""
 
 import inspect
-import re
 import sys
 from array import array
 from collections import UserList, deque
@@ -13,6 +12,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from nooa.agentdoc.members import Field, is_record, visible_fields
+from nooa.text import without_addresses
 
 # Limits on length and depth multiply, so a bounded preview also stops opening containers after this much text.
 _BUDGET = 50_000
@@ -20,7 +20,6 @@ _DEEPEST = 80
 _LARGEST_SORTED_SET = 5_000
 _TABLE_ROWS = 6  # or a quarter of the length limit, if that is more
 _NO_EFFECT = {"concise", "expand_all", "indent_guides", "instance_mode"}  # NVIDIA's options of layout
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SEQUENCES = (list, tuple, deque, array, UserList, KeysView, ValuesView, ItemsView)
 
 
@@ -224,7 +223,7 @@ class _Preview:
         return f"{{{rows}}}"
 
     def own_repr(self, value: Any) -> str:
-        text = _cut(_ADDRESS.sub("", repr(value)), max(self.max_string, 80))
+        text = _cut(without_addresses(repr(value)), max(self.max_string, 80))
         shape = getattr(value, "shape", None) if hasattr(type(value), "shape") else None
         return f"{type(value).__name__}(shape={tuple(shape)}, {text})" if isinstance(shape, tuple) else text
 

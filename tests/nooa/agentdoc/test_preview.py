@@ -127,3 +127,11 @@ def test_previews_are_the_same_in_every_process_and_import_nothing_heavy():
 def test_truncated_text_says_how_much_is_cut():
     assert truncating_pformat("abcdefghij", max_chars=4) == "ab...[6 characters cut]...ij"
     assert truncating_pformat("abc") == "abc"
+
+
+def test_a_number_in_a_repr_is_not_taken_for_an_address():
+    class Register:
+        def __repr__(self):
+            return "Register(status at 0x1F)"
+
+    assert pformat(Register()) == "Register(status at 0x1F)"

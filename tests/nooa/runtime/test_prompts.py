@@ -357,6 +357,16 @@ async def test_what_an_interceptor_edits_in_one_request_stays_out_of_the_next(mo
     assert "!!" not in prompt_of(agent.llm.requests[-1])
 
 
+async def test_an_event_that_is_edited_after_it_was_sent_is_sent_as_edited(model):
+    agent, note = Clerk(llm=model(lambda request: value(1))), Message("The code is 1234.")
+    agent.event_manager.add(note)
+    for text in "abc":
+        await agent.note(text)
+    note.content = "The code is withheld."
+    await agent.note("d")
+    assert ["1234" in prompt_of(request) for request in agent.llm.requests] == [True, True, True, False]
+
+
 async def test_what_interceptors_add_around_queued_calls_stays_with_each_call(model):
     async def annotate(call, proceed):
         agent.event_manager.add(Message(f"before {call.args[0]}"))
