@@ -9,11 +9,13 @@ from statistics import fmean, stdev
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
 
-from world import PROFILES, Profile, World, _add, digest
+from world import PROFILES, TASK_PRICE, Profile, World, _add, digest
 
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rollout, Trace
+from nooa_opt.rollout.models import Models
+from nooa_opt.rollout.prices import Price
 from nooa_opt.search import causes, contests, loop, planner, race
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
@@ -121,7 +123,7 @@ async def _run(profile, seed, dollars, replay=True, sealed=0):
     world = Generous(Generous.PROFILE, seed) if profile == "generous" else World(PROFILES[profile], seed)
     direct = Direct(world, dollars, replay)
     tasks = [Task(f"case-{case:04}", {}, world.expected(case)) for case in range(200)]
-    models = SimpleNamespace(free=False, embedded=False, reflector="reflector")
+    models = Models(("task",), "reflector", {"task": Price(*(usd / 1e6 for usd in TASK_PRICE))}, why="")
     bench = Mock(settings=Settings(agent="agent.py", seed=seed), source=world.agent_source(), suite=Suite("", tasks))
     bench.configure_mock(search_tasks=tasks[sealed:], test_tasks=tasks[:sealed], models=models, concurrency=8)
     run = SimpleNamespace(id="r1", journal=Journal(":memory:"), archive=Mock())

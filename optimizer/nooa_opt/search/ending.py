@@ -82,7 +82,7 @@ class Ending:
 
     def _finalists(self) -> list[str]:
         """The champion first, then those that may beat it or are much cheaper, then the seed."""
-        population, cost = self._population, self._scoreboard.cost
+        population, cost = self._population, self._bench.models.cost
         standings = self._scoreboard.estimated()
         champion = next(x for x in standings if x.id == population.champion_id)
         front = non_dominated(standings, cost)
@@ -129,7 +129,7 @@ class Ending:
 
     def _best(self, standings: Sequence[Standing], contenders: Sequence[str]) -> str:
         """The top score, unless a much cheaper rewrite trails it by no more than luck explains."""
-        cost, line = self._scoreboard.cost, self._population.line(self._population.champion_id)
+        cost, line = self._bench.models.cost, self._population.line(self._population.champion_id)
         top = max(standings, key=lambda standing: standing.score)
 
         def as_good(other: Standing) -> bool:
@@ -152,7 +152,7 @@ class Ending:
                 for name in names:
                     await self._trials.measure(self._population.candidates[name], tasks[start : start + BLOCK], True)
         pairs = [self._side_by_side([SEED, name], tasks, test=True) for name in contenders]
-        return [compare(seed, pick, self._bench.models.free) for seed, pick in pairs if seed]
+        return [compare(seed, pick, self._bench.models.cost) for seed, pick in pairs if seed]
 
     def _side_by_side(self, names: Sequence[str], tasks: Sequence[str], test: bool) -> list[list[Rollout]]:
         """Each candidate's rollouts on the first tasks that all have run. Later ones may be a race's biased choice."""

@@ -178,7 +178,8 @@ class Search:
             raise LimitReached(f"none of its last {self._losses} proposals won")
         # A survey or a proposal that no race can follow is money thrown away.
         needed = self.trials.price(self.population.champion_id, SURVEY + self.contests.fitted(RACE_TASKS[0]))
-        self.trials.require(needed._replace(usd=needed.usd + self._effort * (not self.bench.models.free)))
+        proposing = self._effort if self.bench.models.cost_unit == "usd" else 0.0
+        self.trials.require(needed._replace(usd=needed.usd + proposing))
         return await self.planner.plan()
 
     def _is_broken(self, child: Candidate | Rejection) -> bool:

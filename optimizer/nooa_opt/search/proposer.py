@@ -67,7 +67,7 @@ class Proposer:
             proposal = await operator.propose(self._situation(plan, tab))
         except CallRefused as refusal:
             proposal = Rejection(operator.name, plan.parent.id, f"The reflector's call was refused: {refusal}")
-        effort = tab.tokens if self._bench.models.free else tab.cost_usd
+        effort = self._bench.models.cost(tab)
         if plan.broken:
             proposal = replace(proposal, shown=proposal.shown | plan.broken.shown)
         child = self.admit(operator.name, proposal, effort)

@@ -24,9 +24,6 @@ class Scoreboard:
         self._population, self._progress = population, progress
         self._estimates: dict[str, Standing] = {}
 
-    def cost(self, standing: Standing) -> float:
-        return standing.tokens if self._bench.models.free else standing.cost_usd
-
     def estimated(self) -> list[Standing]:
         """The seed, each winner and each loser that traded score for cost, from the evidence so far."""
         traders = [d.candidate for d in self._population.decisions.values() if d.accepted or d.traded]
@@ -41,11 +38,12 @@ class Scoreboard:
         return self._estimates[name]
 
     def outcome(self, standings: Sequence[Standing], best: str) -> Outcome:
+        cost = self._bench.models.cost
         by_name = {standing.id: standing for standing in standings}
-        front = non_dominated(sorted(standings, key=lambda standing: standing.id != best), self.cost)
+        front = non_dominated(sorted(standings, key=lambda standing: standing.id != best), cost)
         picks = {"best": best, "cheapest": next(x.id for x in front if x.score >= by_name[SEED].score or x.id == best)}
         limit = self._bench.settings.max_cost
-        if limit is not None and (affordable := [x.id for x in front if self.cost(x) <= limit]):
+        if limit is not None and (affordable := [x.id for x in front if cost(x) <= limit]):
             picks["under_max_cost"] = affordable[-1]
         return Outcome(
             run=self._run.id,
@@ -55,9 +53,9 @@ class Scoreboard:
             seed=by_name[SEED],
             best=by_name[best],
             front=tuple(front),
-            cost_unit="tokens" if self._bench.models.free else "usd",
+            cost_unit=self._bench.models.cost_unit,
             picks=picks,
-            hypervolume=hypervolume(front, self.cost, BOX_COST * self.cost(by_name[SEED])),
+            hypervolume=hypervolume(front, cost, BOX_COST * cost(by_name[SEED])),
             summary="The run is not finished, so these figures are estimates.",
         )
 

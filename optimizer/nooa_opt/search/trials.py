@@ -62,8 +62,8 @@ class Trials:
         return time.monotonic() - self._began
 
     def cost(self, rollouts: Iterable[Rollout]) -> float:
-        """Their mean cost, in dollars or, where the agent's calls are free, in tokens."""
-        costs = [rollout.tokens if self._bench.models.free else rollout.cost_usd for rollout in rollouts]
+        """Their mean cost, in the run's cost unit."""
+        costs = list(map(self._bench.models.cost, rollouts))
         return sum(costs) / len(costs) if costs else 0.0
 
     def price(self, name: str, count: int) -> Outlay:

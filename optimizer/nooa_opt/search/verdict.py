@@ -1,6 +1,6 @@
 """Compares a pick with the seed on the sealed test tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nooa_opt import stats
 from nooa_opt.records import SEED, Comparison, Outcome, Rollout, VerdictName
@@ -10,13 +10,12 @@ NO_WORSE_MARGIN = 0.10
 CHEAPER_BELOW = 0.9
 
 
-def compare(seed: Sequence[Rollout], pick: Sequence[Rollout], by_tokens: bool) -> Comparison:
+def compare(seed: Sequence[Rollout], pick: Sequence[Rollout], cost: Callable[[Rollout], float]) -> Comparison:
     """The two sequences hold the same tasks in the same order."""
     differences = [ours.score - theirs.score for ours, theirs in zip(pick, seed, strict=True)]
     gain = sum(differences) / len(differences)
     low, high = stats.paired_interval(differences)
-    costs = ([rollout.tokens if by_tokens else rollout.cost_usd for rollout in side] for side in (pick, seed))
-    ratio, ratio_interval = stats.ratio_interval(*costs)
+    ratio, ratio_interval = stats.ratio_interval(list(map(cost, pick)), list(map(cost, seed)))
     verdict: VerdictName = "inconclusive"
     if low > 0:
         verdict = "improved"
@@ -24,8 +23,8 @@ def compare(seed: Sequence[Rollout], pick: Sequence[Rollout], by_tokens: bool) -
         verdict = "worse"
     elif ratio_interval[1] < CHEAPER_BELOW and low > -NO_WORSE_MARGIN:
         verdict = "cheaper"
-    standings = (stats.standing(side[0].candidate, side) for side in (seed, pick))
-    return Comparison(verdict, next(standings), next(standings), gain, (low, high), ratio, ratio_interval)
+    before, after = (stats.standing(side[0].candidate, side) for side in (seed, pick))
+    return Comparison(verdict, before, after, gain, (low, high), ratio, ratio_interval)
 
 
 def summarize(outcome: Outcome) -> str:

@@ -57,7 +57,7 @@ def test_pure_luck_is_rarely_called_an_improvement(tasks, chance):
     def draw(name):
         return rollouts(name, [float(random.random() < chance) for _ in range(tasks)])
 
-    assert sum(compare(draw("c0"), draw("c1"), False).verdict == "improved" for _ in range(600)) / 600 <= 0.05
+    assert sum(compare(draw("c0"), draw("c1"), cost).verdict == "improved" for _ in range(600)) / 600 <= 0.05
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_pure_luck_is_rarely_called_an_improvement(tasks, chance):
 )
 def test_the_verdict_needs_evidence(passes, usd, verdict):
     seed, pick = rollouts("c0", [1] * 20 + [0] * 30), rollouts("c1", [1] * passes + [0] * (50 - passes), usd)
-    assert compare(seed, pick, False).verdict == verdict
+    assert compare(seed, pick, cost).verdict == verdict
 
 
 def test_failures_group_by_feedback_and_a_cause_that_was_tried_gives_way():
