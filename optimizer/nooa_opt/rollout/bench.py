@@ -111,6 +111,8 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            gc.freeze()  # With unfreeze, this moves them to the oldest generation without a look at each.
+            gc.unfreeze()
             gc.enable()
 
 
@@ -128,4 +130,5 @@ async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
             search_tasks, test_tasks = split(suite.tasks, settings.holdout, settings.seed)
         models = choose_models(settings, description.models)
         await _try_live_inputs(suite, workers, models)
+        await models.warm_up()
         yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers)

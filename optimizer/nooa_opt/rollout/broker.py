@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import os
 import re
 import time
 import weakref
@@ -11,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nooa import local
-from nooa.unifiedllm.endpoint import KEY_VARIABLES
-from nooa.unifiedllm.providers import DEFAULT_TIMEOUT, ProviderError, send_once
+from nooa.unifiedllm.failures import ProviderError
+from nooa.unifiedllm.providers import DEFAULT_TIMEOUT, send_once
 from nooa.unifiedllm.transport import Reply, Request
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.estimates import Estimate
@@ -177,9 +176,7 @@ class Broker(Meter):
     async def _blame(self, call: _Call, error: ProviderError, others_answered: bool) -> Exception:
         """A refusal fails the rollout if the request is at fault, and stops the run if any request would meet it."""
         model = call.request["model"]
-        variable = KEY_VARIABLES.get(model.partition("/")[0])
-        keyless = variable and not (os.environ.get(variable) or self.models.routes.get(model, {}).get("api_key"))
-        if error.kind == "auth" and keyless:
+        if error.kind == "auth" and (variable := self.models.keyless.get(model)):
             return BadInput(f"{model} needs a key. Set {variable}. {error}")
         if error.kind in _CAUSES:
             return stopped(_CAUSES[error.kind].format(model), error)

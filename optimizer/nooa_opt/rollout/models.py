@@ -1,6 +1,6 @@
 """Chooses a run's models and checks their keys and prices, before anything is spent."""
 
-import os
+import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +8,13 @@ from typing import Literal, Protocol
 
 from nooa import local
 from nooa.local import weights
-from nooa.unifiedllm import endpoint
-from nooa.unifiedllm.providers import litellm
+from nooa.unifiedllm.failures import ProviderError
+from nooa.unifiedllm.providers import litellm, send_once
 from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa.unifiedllm.transport import Transport
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.declared import Declared, declared_clients
+from nooa_opt.rollout.keys import check_key, is_set
 from nooa_opt.rollout.prices import Price, listed_price, listing, parse_price
 from nooa_opt.settings import Settings
 
@@ -38,11 +39,12 @@ class Models:
     why: str  # how the default was chosen, for the user
     routes: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)  # endpoints and keys, by model
     aliases: Mapping[str, str] = field(default_factory=dict)  # names in the agent file, and the models that serve them
+    keyless: Mapping[str, str] = field(default_factory=dict)  # models that have no key, and the variable for one
 
     @property
     def free(self) -> bool:
         """Whether the agent's calls cost no money, so that the cost axis is tokens."""
-        return not any(any(self.prices[model]) for model in self.allowed)
+        return all(self.prices[model].free for model in self.allowed)
 
     @property
     def cost_unit(self) -> Literal["tokens", "usd"]:
@@ -85,12 +87,24 @@ class Models:
 
     def _priced(self, model: str) -> str:
         price = self.prices[model]
-        return model if price.listed_as or not any(price) else f"{model}={price[0] * 1e6:g},{price[1] * 1e6:g}"
+        return model if price.listed_as or price.free else f"{model}={price.read * 1e6:g},{price.written * 1e6:g}"
 
     @property
     def notes(self) -> list[str]:
         """What the user should know before the run, beyond `why`."""
         return [f"The agent's {name} is served by {model}." for name, model in self.aliases.items()]
+
+    async def warm_up(self) -> None:
+        """Loads all that the first call would, since its time counts as a rollout's and sizes the whole run."""
+        if self.routes:
+            importlib.import_module("aiohttp")
+        if any(price.listed_as for price in self.prices.values()):
+            litellm()
+        for model in filter(local.is_local, self.prices):
+            try:
+                await send_once({"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1})
+            except ProviderError as error:
+                raise BadInput(f"{model} cannot be loaded. {error}") from error
 
 
 def choose_models(settings: Settings, named_in_file: Sequence[str], *, download: bool = True) -> Models:
@@ -105,14 +119,13 @@ def choose_models(settings: Settings, named_in_file: Sequence[str], *, download:
     reflector = settings.reflector or next((model for model in allowed if not local.is_local(model)), None)
     used = list(dict.fromkeys([*allowed, *filter(None, [reflector])]))
     routes = {model: _route(model, settings, clients) for model in used if not local.is_local(model)}
-    for model, route in routes.items():
-        _check_key(model, route)
+    keyless = {model: variable for model, route in routes.items() if (variable := check_key(model, route))}
     prices = {model: given.get(model) or listed_price(model) for model in used}
     if strays := [name for name in given if name not in used and name not in aliases]:
         raise BadInput(f"--price names {strays[0]}, but this run's models are {', '.join(used)}.")
     for model in filter(local.is_local, used):
         _check_embedded(model, download, asked_for=bool(settings.model or settings.reflector or own))
-    return Models(allowed, reflector, prices, why, routes, aliases)
+    return Models(allowed, reflector, prices, why, routes, aliases, keyless)
 
 
 def _own_models(named: Sequence[str], clients: Sequence[Declared], agent: Path) -> dict[str, str]:
@@ -133,7 +146,7 @@ def _allowed(settings: Settings, own: tuple[str, ...]) -> tuple[tuple[str, ...],
     if settings.api_base:
         raise BadInput("--api-base needs the name of the model that it serves: add --model openai/NAME.")
     for key, model in MODEL_FOR_KEY.items():
-        if os.environ.get(key, "").strip():
+        if is_set(key):
             return (model,), f"as {key} is set"
     return ("local",), f"as none of {', '.join(MODEL_FOR_KEY)} is set"
 
@@ -150,27 +163,9 @@ def _route(model: str, settings: Settings, clients: Sequence[Declared]) -> dict[
     return routes[0] if routes else {}
 
 
-def _check_key(model: str, route: Mapping[str, str]) -> None:
-    if endpoint.serves({"model": model, **route}):
-        return  # the user's own server may need no key, and says so at no cost if it does
-    library = litellm()
-    try:
-        variable = f"{library.get_llm_provider(model)[1].upper()}_API_KEY"
-    except library.BadRequestError:
-        hint = f"openai/{model} for an OpenAI-style endpoint" if route else "openai/NAME, anthropic/NAME or local"
-        raise BadInput(f"Cannot tell which provider serves {model!r}. Name it first, as in {hint}.") from None
-    # Other settings that litellm asks for, such as a cloud's credentials, may come from elsewhere.
-    keys = [key for key in library.validate_environment(model, **route)["missing_keys"] if key.endswith("_API_KEY")]
-    if "api_key" not in route and not os.environ.get(variable, "unset").strip():
-        keys = [variable]
-    if keys:
-        aside = " Keys come from the environment: .env is not read." if Path(".env").is_file() else ""
-        raise BadInput(f"{model} needs a key. Set {' or '.join(keys)}, or use --model local, which needs none.{aside}")
-
-
 def _check_embedded(model: str, download: bool, asked_for: bool) -> None:
     try:
         (weights.fetch if download else weights.locate)(model)
     except weights.LocalModelError as error:
-        keyless = f"There is no key for a model. Set one of {', '.join(MODEL_FOR_KEY)}, or use the embedded model."
-        raise BadInput(str(error) if asked_for else f"{keyless}\n{error}") from error
+        no_key = f"There is no key for a model. Set one of {', '.join(MODEL_FOR_KEY)}, or use the embedded model."
+        raise BadInput(str(error) if asked_for else f"{no_key}\n{error}") from error

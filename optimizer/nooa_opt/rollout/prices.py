@@ -12,7 +12,7 @@ from nooa import local
 from nooa.unifiedllm.providers import litellm
 from nooa_opt.errors import BadInput
 
-_ON_THIS_MACHINE = ("ollama/", "ollama_chat/", "lm_studio/", "llamafile/")
+ON_THIS_MACHINE = ("ollama", "ollama_chat", "lm_studio", "llamafile")
 _CACHE_WRITE_FACTOR = 1.25  # Anthropic's surcharge, which a given price does not state
 _READ_RATE = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+(k_tokens|hr))*")
 _WRITE_RATE = re.compile(r"output_cost_per_(reasoning_)?token(_above_\d+k_tokens)?")
@@ -25,6 +25,10 @@ class Price(NamedTuple):
     written: float
     cached: float | None = None
     listed_as: str | None = None  # litellm then works out each bill, with its tiers and discounts
+
+    @property
+    def free(self) -> bool:
+        return not (self.read or self.written)
 
     def bill(self, usage: dict[str, Any]) -> float:
         if self.listed_as:
@@ -70,7 +74,7 @@ def parse_price(text: str) -> tuple[str, Price]:
 
 
 def listed_price(model: str) -> Price:
-    if local.is_local(model) or model.startswith(_ON_THIS_MACHINE):
+    if local.is_local(model) or model.partition("/")[0] in ON_THIS_MACHINE:
         return Price(0.0, 0.0)
     name, entry = _look_up(model)
     rates = (entry.get("tiered_pricing") or [entry])[0]
@@ -81,6 +85,12 @@ def listed_price(model: str) -> Price:
             f"--price {model}=IN,OUT (0,0 if it is free)."
         )
     return Price(rates["input_cost_per_token"], rates["output_cost_per_token"], listed_as=name)
+
+
+def charges(provider: str) -> bool:
+    """Whether litellm's table has a price for any of the provider's models."""
+    entries = _table().values()
+    return any(entry.get("litellm_provider") == provider and entry.get("output_cost_per_token") for entry in entries)
 
 
 def listing(model: str) -> dict[str, Any]:

@@ -2,11 +2,13 @@ from pathlib import Path
 
 import pytest
 
+from nooa.local import client, weights
 from nooa_opt.errors import BadInput
 from nooa_opt.progress import Progress
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.bench import open_bench
 from nooa_opt.search.evolve import evolve
+from nooa_opt.settings import Settings
 from tests.support.suites import agent, settings_for, write
 from tests.support.worlds import AGENTS
 
@@ -52,6 +54,24 @@ async def test_a_parameter_that_no_column_fills_is_named():
     agent("(self, text: str, lang: str = 'en') -> str", "return text")
     async with open_bench(settings_for("a.csv")) as bench:
         assert "No task gives 'lang', so A.run uses its default." in bench.notes
+
+
+async def test_the_embedded_model_is_loaded_before_any_rollout_and_one_that_cannot_be_is_bad_input(monkeypatch):
+    loaded = []
+
+    async def complete(request):
+        if request["model"] == "local/broken.gguf":
+            raise weights.LocalModelError("It stopped with status 1.")
+        loaded.append(request["model"])
+
+    monkeypatch.setattr(weights, "fetch", Path)
+    monkeypatch.setattr(client, "complete", complete)
+    agent("(self, text: str) -> str", "return text")
+    async with open_bench(Settings(agent="agent.py", suite="a.csv", model=("local",), reflector="local/135M")):
+        assert loaded == ["local", "local/135M"]
+    with pytest.raises(BadInput, match=r"broken\.gguf cannot be loaded\. It stopped"):
+        async with open_bench(Settings(agent="agent.py", suite="a.csv", model=("local/broken.gguf",))):
+            pass
 
 
 async def test_a_run_is_not_resumed_after_a_local_module_has_changed(serve):

@@ -339,10 +339,13 @@ async def test_what_would_fail_every_task_stops_the_run(serve, monkeypatch, resp
     assert (await ask(broker_for(server, journal), Tab("agent", "same")))["message"]["content"] == "mended"
 
 
-async def test_a_server_that_wants_a_key_names_the_variable(serve, monkeypatch):
+@pytest.mark.parametrize("provider", ["openai", "litellm_proxy"])
+async def test_a_server_that_wants_a_key_names_the_variable(serve, monkeypatch, provider):
     monkeypatch.delenv("OPENAI_API_KEY")
-    with pytest.raises(BadInput, match="Set OPENAI_API_KEY"):
-        await ask(broker_for(serve(lambda _: refusal(401))))
+    model = f"{provider}/task"
+    broker = broker_for(serve(lambda _: refusal(401)), model=(model,), reflector=model, price=(f"{model}=1,4",))
+    with pytest.raises(BadInput, match=f"Set {provider.upper()}_API_KEY"):
+        await ask(broker, model=model)
 
 
 async def test_a_refused_setting_stops_the_seed_but_only_fails_a_rewrite(serve):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa.local import weights
+from nooa.unifiedllm.providers import litellm
 from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa_opt.errors import BadInput
+from nooa_opt.rollout.keys import check_key
 from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.prices import listed_price, listing, parse_price
 from nooa_opt.rollout.tab import Tab
@@ -114,6 +117,63 @@ def test_a_model_named_by_the_environment_is_the_one_used(monkeypatch):
 def test_bad_choices_are_explained(options, complaint):
     with pytest.raises(BadInput, match=complaint):
         choose(**options)
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable"),
+    [
+        ("cohere_chat", "COHERE_API_KEY"),
+        ("azure_ai", "AZURE_AI_API_KEY"),
+        ("azure", "AZURE_API_KEY"),
+        ("azure_text", "AZURE_API_KEY"),
+        ("text-completion-inception", "INCEPTION_API_KEY"),
+        ("minimax", "MINIMAX_API_KEY"),
+        ("huggingface", "HUGGINGFACE_API_KEY"),
+    ],
+)
+@pytest.mark.parametrize("route", [{}, {"api_base": URL}])
+def test_a_missing_key_is_named_and_setting_it_is_enough(monkeypatch, provider, variable, route):
+    with pytest.raises(BadInput, match=f"needs a key. Set {variable},"):
+        check_key(f"{provider}/m", route)
+    check_key(f"{provider}/m", route | {"api_key": "dummy"})
+    monkeypatch.setenv(variable, "dummy")
+    check_key(f"{provider}/m", route)
+
+
+@pytest.mark.parametrize(
+    "provider",
+    [
+        "sambanova",
+        "lambda_ai",
+        "meta_llama",
+        "opencode_go",
+        "snowflake",
+        "scaleway",
+        "nano-gpt",
+        "github",
+        "perplexity",
+    ],
+)
+def test_the_variable_named_is_one_that_litellm_reads(monkeypatch, provider):
+    with pytest.raises(BadInput) as refusal:
+        check_key(f"{provider}/m", {})
+    monkeypatch.setenv(re.search(r"Set (\w+),", str(refusal.value))[1], "dummy")
+    assert litellm().get_llm_provider(f"{provider}/m")[2] == "dummy"
+
+
+@pytest.mark.parametrize(
+    ("model", "variable"),
+    [
+        ("cohere_chat/m", "CO_API_KEY"),
+        ("azure/m", "AZURE_AD_TOKEN"),
+        ("gemini/m", "GOOGLE_API_KEY"),
+        ("ollama/m", "UNRELATED"),
+        ("bedrock/m", "UNRELATED"),
+    ],
+)
+def test_other_ways_to_sign_in_are_not_refused(monkeypatch, model, variable):
+    monkeypatch.setenv(variable, "dummy")
+    assert choose(model=(model,), price=(f"{model}=1,2",)).allowed == (model,)
 
 
 def test_an_empty_key_is_a_missing_key(monkeypatch):
