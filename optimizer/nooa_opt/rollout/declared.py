@@ -5,13 +5,16 @@ A worker has no keys and cannot be trusted with endpoints, so both come from her
 
 import ast
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
+from nooa_opt.rollout.sandbox.local_modules import follow_imports
 
 _MAKERS = ("get_llm_client", "CompletionClient", "register_alias")
+_ROUTE_KEYWORDS = ("api_base", "base_url", "api_key", "api_version")
 _GETTERS = ("os.getenv", "getenv", "os.environ.get", "environ.get")
 
 
@@ -22,19 +25,28 @@ class Declared:
     maker: str
     names: list[ast.expr]  # the model's, with an alias before it if one is being registered
     keywords: list[ast.keyword]
-    file: Path
+    file: str
     constants: Mapping[str, ast.expr]
     in_class: bool
 
     def model(self, environment: Mapping[str, str] = os.environ) -> str | None:
         return _text(self.names[-1], self.constants, environment) if self.names else None
 
+    def variables(self) -> set[str]:
+        """The environment variables without which its endpoint and key cannot even be looked up."""
+        parts = [keyword.value for keyword in self.keywords if keyword.arg in _ROUTE_KEYWORDS]
+        nodes = [node for part in parts for node in ast.walk(part)]
+        for node in nodes:
+            if isinstance(node, ast.Name) and (value := self.constants.get(node.id)) and value not in nodes:
+                nodes += ast.walk(value)
+        return set(filter(None, map(_required_variable, nodes)))
+
     def route(self) -> dict[str, str]:
         """Its endpoint and key. One that cannot be worked out is an error, or calls would go somewhere else."""
         route = {}
         for keyword in self.keywords:
             name = "api_base" if keyword.arg == "base_url" else keyword.arg
-            if name not in ("api_base", "api_key", "api_version", None) or ast.unparse(keyword.value) == "None":
+            if name not in (*_ROUTE_KEYWORDS, None) or ast.unparse(keyword.value) == "None":
                 continue
             value = _text(keyword.value, self.constants, os.environ)
             if not (name and value):
@@ -49,24 +61,22 @@ class Declared:
 
 
 def declared_clients(agent: Path) -> list[Declared]:
-    """Those in the agent file, and then those in the modules beside it that it imports."""
-    found: list[Declared] = []
-    files = [agent] if agent.is_file() else []
-    for file in files:
-        try:
-            tree = ast.parse(file.read_bytes())
-        except SyntaxError:  # reported when the agent is loaded, if it matters
-            continue
-        files += [other for other in _imported(tree, agent.parent) if other not in files]
-        constants = _constants(tree)
-        for statement in tree.body:
-            for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-                if (maker := ast.unparse(call.func).rpartition(".")[2]) in _MAKERS:
-                    names = [*call.args, *(x.value for x in call.keywords if x.arg in ("alias", "name", "model"))]
-                    found.append(
-                        Declared(maker, names, call.keywords, file, constants, isinstance(statement, ast.ClassDef))
-                    )
-    return _through_aliases(found)
+    """Those in the agent file, and then those in the local modules that it imports."""
+    sources = follow_imports(agent.resolve(), set()).sources
+    return _through_aliases([client for file, text in sources.items() for client in _clients_in(file, text)])
+
+
+def _clients_in(file: str, text: str) -> Iterator[Declared]:
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:  # reported when the agent is loaded, if it matters
+        return
+    constants = _constants(tree)
+    for statement in tree.body:
+        for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
+            if (maker := ast.unparse(call.func).rpartition(".")[2]) in _MAKERS:
+                names = [*call.args, *(x.value for x in call.keywords if x.arg in ("alias", "name", "model"))]
+                yield Declared(maker, names, call.keywords, file, constants, isinstance(statement, ast.ClassDef))
 
 
 def _through_aliases(found: list[Declared]) -> list[Declared]:
@@ -81,26 +91,24 @@ def _through_aliases(found: list[Declared]) -> list[Declared]:
     return clients
 
 
-def _imported(tree: ast.Module, folder: Path) -> Iterator[Path]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = getattr(node, "module", None) or ""
-            for module in [package, *(f"{package}.{alias.name}" for alias in node.names)]:
-                stem = module.strip(".").replace(".", "/")
-                files = [folder / f"{stem}.py", folder / stem / "__init__.py"] if stem else []
-                yield from filter(Path.is_file, files)
-
-
 def _constants(tree: ast.Module) -> dict[str, ast.expr]:
     """The module's names that are assigned once, and so have one meaning."""
-    stores = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    stores = Counter(x.id for x in ast.walk(tree) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store))
     constants = {}
     for statement in tree.body:
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                if stores.count(name) == 1:
+                if stores[name] == 1:
                     constants[name] = value
     return constants
+
+
+def _required_variable(node: ast.AST) -> str | None:
+    """NAME, if this is `os.environ["NAME"]`."""
+    match node:
+        case ast.Subscript(owner, ast.Constant(str(name))) if ast.unparse(owner) in ("os.environ", "environ"):
+            return name
+    return None
 
 
 def _text(node: ast.expr, constants: Mapping[str, ast.expr], environment: Mapping[str, str]) -> str | None:
@@ -114,8 +122,8 @@ def _text(node: ast.expr, constants: Mapping[str, ast.expr], environment: Mappin
             return value
         case ast.Name(name) if name in constants:
             return _text(constants[name], {key: constants[key] for key in constants if key != name}, environment)
-        case ast.Subscript(owner, ast.Constant(str(name))) if ast.unparse(owner) in ("os.environ", "environ"):
-            return environment.get(name, "")
+        case ast.Subscript() if variable := _required_variable(node):
+            return environment.get(variable, "")
         case ast.Call(getter, [ast.Constant(str(name)), *default], []) if ast.unparse(getter) in _GETTERS:
             return environment.get(name) or next(map(text, default), "")
         case ast.BoolOp(ast.Or(), choices):

@@ -82,3 +82,32 @@ async def test_a_run_is_not_resumed_after_a_local_module_has_changed(serve):
     write("prompts.py", "ANSWER = 'x'")
     with pytest.raises(BadInput, match=r"the agent's module prompts\.py has changed"):
         await evolve(settings, Progress(), resume=True)
+
+
+@pytest.mark.parametrize(
+    "client",
+    [
+        "get_llm_client('openai/own', api_base=os.environ['OWN_URL'], api_key=os.environ['OWN_KEY'])",
+        "get_llm_client('openai/own', base_url=f\"{os.environ['OWN_URL']}\", api_key=KEY)",
+    ],
+)
+@pytest.mark.parametrize(
+    ("file", "module", "statement"),
+    [
+        ("agent.py", "config.py", "from config import llm"),
+        ("agents/a.py", "config.py", "from config import llm"),
+        ("shop/a.py", "shop/config.py", "from shop.config import llm"),
+    ],
+)
+async def test_a_local_modules_endpoint_and_key_reach_the_broker_and_not_the_worker(
+    monkeypatch, client, file, module, statement
+):
+    route = {"api_base": "http://127.0.0.1:1/v1", "api_key": KEY}
+    monkeypatch.setenv("OWN_URL", route["api_base"])
+    monkeypatch.setenv("OWN_KEY", KEY)
+    write("shop/__init__.py", "")
+    write(module, f"import os\nfrom nooa.unifiedllm import get_llm_client\nKEY = os.environ['OWN_KEY']\nllm = {client}")
+    head = f"{statement}\nimport os\nassert os.getenv('OWN_KEY') != {KEY!r}"
+    write(file, Path(agent("(self, text: str) -> str", "return text", head)).read_text())
+    async with open_bench(Settings(agent=file, suite="a.csv", price=("openai/own=1,2",))) as bench:
+        assert bench.models.routes == {"openai/own": route}

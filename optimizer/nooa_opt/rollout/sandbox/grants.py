@@ -6,22 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.sandbox.local_modules import follow_imports
+from nooa_opt.rollout.declared import declared_clients
+from nooa_opt.rollout.sandbox.local_modules import Imports, follow_imports
 from nooa_opt.rollout.worker.paths import is_secret, is_within
 from nooa_opt.rollout.worker.policy import Policy
 from nooa_opt.settings import Settings
 
 _PROVIDERS = "OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|NVIDIA|NVIDIA_NIM|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|TOGETHER|XAI"
 _PROVIDER_KEY = re.compile(rf"""environ\[["']((?:{_PROVIDERS})_API_KEY)["']\]""")
-_CLIENT = re.compile(r"(?:get_llm_client|CompletionClient)\((?:[^()]|\([^()]*\))*\)")
-_ROUTE = re.compile(r"""api_(?:key|base)\s*=\s*(?:os\.)?environ\[["'](\w+)["']\]""")
 
 
 def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
     agent = Path(settings.agent).resolve()
     private = {Path(path).resolve() for path in (*private_paths, ".nooa-opt")}
     imports = follow_imports(agent, private)
-    texts = [text for _, text in imports.modules.values()] + [imports.seed]
     return Policy(
         agent_file=str(agent),
         agent_module=imports.agent_module,
@@ -32,7 +30,7 @@ def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
         readable=[_readable(path, private) for path in settings.allow_read],
         private=sorted(map(str, private)),
         variables=[_variable(name, settings) for name in settings.allow_env],
-        stand_ins=_model_variables("\n".join(texts)),
+        stand_ins=_model_variables(agent, imports),
         net=settings.allow_net or settings.no_sandbox,
         programs=settings.allow_exec or settings.no_sandbox,
         confined=not settings.no_sandbox,
@@ -41,9 +39,10 @@ def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
     )
 
 
-def _model_variables(code: str) -> list[str]:
+def _model_variables(agent: Path, imports: Imports) -> list[str]:
     """The variables that the code insists on, though only the broker needs their values."""
-    return sorted({*_PROVIDER_KEY.findall(code), *_ROUTE.findall("\n".join(_CLIENT.findall(code)))})
+    keys = {name for text in imports.sources.values() for name in _PROVIDER_KEY.findall(text)}
+    return sorted(keys.union(*(client.variables() for client in declared_clients(agent))))
 
 
 def _readable(given: str, private: set[Path]) -> str:

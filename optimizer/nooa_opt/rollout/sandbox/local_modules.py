@@ -15,18 +15,24 @@ _NEVER_LOCAL = {"nooa", "nooa_opt", *ANSWER_PACKAGES, *sys.stdlib_module_names}
 
 @dataclass
 class Imports:
+    agent_file: str
     agent_module: str
     seed: str
     roots: list[Path]
-    modules: dict[str, list[str]] = field(default_factory=dict)  # file and text, by name
+    modules: dict[str, tuple[str, str]] = field(default_factory=dict)  # file and text, by name
     libraries: set[str] = field(default_factory=set)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text of each of the user's files, with the agent's first."""
+        return {self.agent_file: self.seed} | dict(self.modules.values())
 
 
 def follow_imports(agent: Path, private: set[Path]) -> Imports:
     """Modules are looked for beside the agent, above its package, and in the working folder."""
     root = next((folder for folder in agent.parents if not (folder / "__init__.py").exists()), agent.parent)
     name = "candidate" if root == agent.parent else ".".join(agent.with_suffix("").relative_to(root).parts)
-    found = Imports(name, _read(agent), list(dict.fromkeys([agent.parent, root, Path.cwd()])))
+    found = Imports(str(agent), name, _read(agent), list(dict.fromkeys([agent.parent, root, Path.cwd()])))
     pending = [*_with_parents(name)[:-1], *_imported(found.seed, name.rpartition(".")[0])]
     for name in pending:
         if name in found.modules or name in found.libraries or name == found.agent_module:
@@ -40,7 +46,7 @@ def follow_imports(agent: Path, private: set[Path]) -> Imports:
                 "Move what they share to a module of its own."
             )
         else:
-            found.modules[name] = [str(file), text := _read(file)]
+            found.modules[name] = (str(file), text := _read(file))
             pending += _imported(text, name if file.name == "__init__.py" else name.rpartition(".")[0])
     _add_namespaces(found)
     found.libraries = {name for name in found.libraries if name.partition(".")[0] not in found.modules}
@@ -52,7 +58,7 @@ def _add_namespaces(found: Imports) -> None:
     for name, (file, _) in list(found.modules.items()):
         folders = Path(file.removesuffix("/__init__.py")).parents
         for parent, folder in zip(reversed(_with_parents(name)[:-1]), folders, strict=False):
-            found.modules.setdefault(parent, [str(folder / "__init__.py"), ""])
+            found.modules.setdefault(parent, (str(folder / "__init__.py"), ""))
 
 
 def _read(file: Path) -> str:

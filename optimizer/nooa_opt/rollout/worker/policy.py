@@ -1,6 +1,7 @@
 """What the optimizer tells a fork server and its workers. Only the standard library is needed to read it."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ class Policy:
     agent_module: str
     project: str  # the user's working folder
     roots: list[str]  # the folders in which the agent's local modules are found
-    modules: dict[str, list[str]]  # each local module's file and text, by name
+    modules: Mapping[str, Sequence[str]]  # each local module's file and text, by name
     libraries: list[str]  # the other modules that the seed imports
     readable: list[str]
     private: list[str]
