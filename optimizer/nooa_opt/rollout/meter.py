@@ -28,8 +28,8 @@ class Meter:
         default = max(1.0, settings.budget / 5)
         self._rollout_usd = default if settings.rollout_budget is None else settings.rollout_budget
         spending = journal.spending()
-        self.spent_usd = sum((row[3] for row in spending), 0.0)
-        self.spent_tokens = sum(row[4] for row in spending)
+        self.spent_usd = sum((row.usd for row in spending), 0.0)
+        self.spent_tokens = sum(row.tokens for row in spending)
         # A call that timed out, or was in flight when the process died, may have been billed all the same.
         self.lost_usd = journal.held_usd()
         self._holds: set[Hold] = set()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -62,11 +62,19 @@ def _pack(value: Any) -> bytes:
     return zlib.compress(_dump(value).encode(), 1)
 
 
+class Spending(NamedTuple):
+    purpose: Purpose
+    model: str
+    calls: int
+    usd: float
+    tokens: int
+
+
 class Journal:
     def __init__(self, path: Path | str, *, read_only: bool = False) -> None:
-        self._path = path
+        self._place = path or "a temporary file"
         address = f"{Path(path).absolute().as_uri()}?mode=ro" if read_only else path
-        with saving(path):
+        with saving(self._place):
             self._db = sqlite3.connect(address, uri=read_only, timeout=30, check_same_thread=False)
             version = self._version()
             if version == 0 and not read_only:
@@ -76,6 +84,11 @@ class Journal:
                 newer = f"has format {version}, and this nooa-opt reads format {FORMAT_VERSION}. Upgrade nooa-opt"
                 raise BadInput(f"{path} {newer if version > FORMAT_VERSION else 'is damaged, or is no journal'}.")
             self._db.execute("PRAGMA synchronous = NORMAL")
+
+    @staticmethod
+    def temporary() -> "Journal":
+        """For work that is no run. SQLite keeps it in a file with no name, so replies do not pile up in memory."""
+        return Journal("")
 
     def _version(self) -> int:
         try:
@@ -90,7 +103,7 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with saving(self._path), self._db:
+        with saving(self._place), self._db:
             yield self._db
 
     def set_fact(self, name: str, value: Any) -> None:
@@ -181,7 +194,7 @@ class Journal:
         row = self._db.execute(query, (key,)).fetchone()
         return (json.loads(zlib.decompress(row[0])), row[1], row[2]) if row else None
 
-    def spending(self) -> list[tuple[Purpose, str, int, float, int]]:
-        """Purpose, model, calls, dollars and tokens of all that was really paid for."""
+    def spending(self) -> list[Spending]:
+        """All that was really paid for, by purpose and model."""
         query = "SELECT purpose, model, count(*), total(usd), sum(tokens) FROM calls GROUP BY purpose, model"
-        return self._db.execute(query).fetchall()
+        return [Spending(*row) for row in self._db.execute(query)]

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import math
+import os
 import resource
 import sqlite3
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from random import Random
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -200,7 +202,7 @@ def test_a_store_of_format_1_still_opens():
     run = open_run()
     journal, outcome = run.journal, run.journal.outcome()
     assert (run.settings.suite, outcome.verdict) == ("parcels.jsonl", "improved")
-    assert sum(row[3] for row in journal.spending()) == pytest.approx(outcome.spent_usd)
+    assert sum(row.usd for row in journal.spending()) == pytest.approx(outcome.spent_usd)
     assert len([journal.trace(rollout).exchanges[0] for rollout in journal.rollouts()]) == outcome.rollouts
     assert outcome.best.id in [x.candidate for x in journal.events(Decision, Rejection) if isinstance(x, Decision)]
     assert git("show", f"r1/{outcome.best.id}:agent.py") == journal.candidate(outcome.best.id).source
@@ -252,3 +254,13 @@ def test_a_disk_that_takes_no_more_stops_the_run_and_spoils_nothing():
         assert run.journal.events(Candidate) == [FAMILY[0]]
         run.archive.add(large)
     assert git("show", "r1/c1:agent.py") == large.source
+
+
+def test_a_temporary_journal_replays_its_replies_without_keeping_them_in_memory():
+    reply, process = os.urandom(100_000).hex(), psutil.Process()
+    with closing(Journal.temporary()) as journal:
+        before = process.memory_info().rss
+        for number in range(200):
+            journal.record_call(str(number), "agent", "m", 0.5, 7, reply)
+        assert process.memory_info().rss - before < 10e6  # of 23 MB
+        assert journal.call("0") == (reply, 0.5, 7)
