@@ -87,7 +87,10 @@ class Models:
 
     def _priced(self, model: str) -> str:
         price = self.prices[model]
-        return model if price.listed_as or price.free else f"{model}={price.read * 1e6:g},{price.written * 1e6:g}"
+        if price.listed_as or (price.free and not listing(model).get("output_cost_per_token")):
+            return model
+        rates = [rate for rate in (price.read, price.written, price.cached) if rate is not None]
+        return f"{model}={','.join(f'{rate * 1e6:g}' for rate in rates)}"
 
     @property
     def notes(self) -> list[str]:
@@ -135,7 +138,9 @@ def _own_models(named: Sequence[str], clients: Sequence[Declared], agent: Path) 
         from nooa.util.quickstart import MODEL  # chosen by the keys that are set, and a worker has none
 
         meant["local"] = next(filter(None, meant.values()), MODEL)
-    names = [*named, *(client.model({}) for client in clients if client.in_class)] or list(meant)[:1]
+    names = [*named, *(client.model({}) for client in clients if client.in_class)]
+    if not names:
+        names = list(meant)[:1]
     return {name: meant.get(name) or name for name in names if name}
 
 

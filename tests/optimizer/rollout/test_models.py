@@ -176,6 +176,11 @@ def test_other_ways_to_sign_in_are_not_refused(monkeypatch, model, variable):
     assert choose(model=(model,), price=(f"{model}=1,2",)).allowed == (model,)
 
 
+def test_any_change_of_price_changes_what_a_resumed_run_must_match():
+    prices = [(), ("gpt-4o=0,0",), ("gpt-4o=1,2",), ("gpt-4o=1,2,0.5",), ("gpt-4o=1,2,0",)]
+    assert len({choose(model=("gpt-4o",), price=price).identity for price in prices}) == len(prices)
+
+
 def test_an_empty_key_is_a_missing_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "")
     with pytest.raises(BadInput, match="Set OPENAI_API_KEY"):
