@@ -17,13 +17,7 @@ def read_agent(path: str) -> str:
         source = Path(path).read_bytes().decode("utf-8")
         ast.parse(source.encode(), path)
     except OSError as error:
-        seeded = next((suite for suite, seed in BUILT_IN.items() if seed == Path(path).name), None)
-        hint = (
-            f" `nooa-opt init {seeded}` writes that seed agent as agent.py."
-            if seeded and not Path(path).exists()
-            else ""
-        )
-        raise BadInput(f"Cannot read the agent file {path}: {error.strerror}.{hint}") from error
+        raise BadInput(f"Cannot read the agent file {path}: {error.strerror}.{_seed_hint(Path(path))}") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except SyntaxError as error:
@@ -31,6 +25,13 @@ def read_agent(path: str) -> str:
     except (ValueError, RecursionError, MemoryError) as error:
         raise BadInput(f"{path} is not Python that can be read: {error}.") from error
     return source
+
+
+def _seed_hint(path: Path) -> str:
+    for suite, seed in BUILT_IN.items():
+        if seed == path.name and not path.exists():
+            return f" `nooa-opt init {suite}` writes that seed agent as agent.py."
+    return ""
 
 
 def refuse_secrets(path: str, source: str, keys: Iterable[str | None]) -> None:

@@ -26,7 +26,12 @@ from nooa_opt.store.journal import Journal
 
 __all__ = ["Broker", "CallRefused", "Tab"]
 
-AGENT_MAX_TOKENS, REFLECTOR_MAX_TOKENS, REASONING_TOKENS, EMBEDDED_MAX_TOKENS = 4096, 16_384, 16_384, 512
+# For a request that gives no `max_tokens`.
+AGENT_MAX_TOKENS = 4096
+REFLECTOR_MAX_TOKENS = 16_384
+EMBEDDED_MAX_TOKENS = 512
+REASONING_TOKENS = 16_384  # on top of those
+
 MOST_IN_FLIGHT = 256
 SHORTEST_TIMEOUT = 60.0
 PROMPT_FAILURE_SECONDS = 15.0  # a call that fails later than this may have been worked on, and billed
@@ -41,6 +46,16 @@ class _Call:
     key: str | None  # None for the broker's own questions, which are not replayed
     estimate: Estimate
     timeout: float
+
+
+def _default_max_tokens(request: Request, reflecting: bool) -> int:
+    if local.is_local(request["model"]):
+        return EMBEDDED_MAX_TOKENS * (4 if reflecting else 1)
+    listed = listing(request["model"])
+    tokens = REFLECTOR_MAX_TOKENS if reflecting else AGENT_MAX_TOKENS
+    if listed.get("supports_reasoning") or "reasoning_effort" in request or "thinking" in request:
+        tokens += REASONING_TOKENS
+    return min(tokens, listed.get("max_output_tokens") or tokens)
 
 
 class Broker(Meter):
@@ -98,33 +113,31 @@ class Broker(Meter):
 
     def _call(self, request: Request, tab: Tab, key: str | None) -> _Call:
         model, reflecting = request["model"], tab.purpose == "reflector"
-        facts = listing(model)
-        room = REFLECTOR_MAX_TOKENS if reflecting else AGENT_MAX_TOKENS
-        if local.is_local(model):
-            room = EMBEDDED_MAX_TOKENS * (4 if reflecting else 1)
-        elif facts.get("supports_reasoning") or "reasoning_effort" in request or "thinking" in request:
-            room += REASONING_TOKENS
-        wanted = request.get("max_tokens") or min(room, facts.get("max_output_tokens") or room)
+        wanted = request.get("max_tokens") or _default_max_tokens(request, reflecting)
         estimate = Estimate(request, wanted, self.models.prices[model], self.habits(model, tab))
         timeout = DEFAULT_TIMEOUT if reflecting else max(SHORTEST_TIMEOUT, self._settings.timeout)
         return _Call(request, tab, key, estimate, timeout)
 
     async def _pay(self, call: _Call) -> Reply:
-        pace, retries, failing_since = self._paces[call.request["model"]], itertools.count(), None
+        pace = self._paces[call.request["model"]]
+        retries, failing_since = itertools.count(), None
         while True:
             hold = await self._admit(call, pace)
             sent_at = time.monotonic()
             # A task of its own, because a call that has been sent is billed whatever becomes of its caller.
             attempt = self._attempts[call.key or hold] = asyncio.create_task(self._attempt(call, hold, pace))
             result = await asyncio.shield(attempt)
-            if isinstance(result, dict):
+            if result is None:  # cut short, so the next quote is for a longer reply
+                continue
+            if not isinstance(result, ProviderError):
                 call.tab.clock.answered(sent_at)
                 return result
-            if result and result.retryable:
+            if result.retryable:
                 failing_since = failing_since or time.monotonic()
-                call.timeout *= 2 if result.kind == "timeout" else 1
+                if result.kind == "timeout":
+                    call.timeout *= 2
                 await asyncio.sleep(pace.backoff(result, next(retries), failing_since))
-            elif result and not self._asks_for_less(call, result):
+            elif not self._asks_for_less(call, result):
                 call.tab.clock.answered(sent_at)
                 raise await self._blame(call, result, others_answered=pace.answered_at > sent_at) from result
 
@@ -153,7 +166,8 @@ class Broker(Meter):
             pace.answered()
             usage = reply["usage"] = call.estimate.usage(reply, hold.quote)
             cut = call.estimate.cut_short(reply, hold.quote)
-            usd, stored = self.models.prices[model].bill(usage), {**reply, "seconds": time.monotonic() - sent_at}
+            usd = self.models.prices[model].bill(usage)
+            stored = {**reply, "seconds": time.monotonic() - sent_at}
             self.settle(hold, model, usd, usage["total_tokens"], None if cut else call.key, stored)
             return None if cut else reply
         finally:
@@ -191,6 +205,5 @@ class Broker(Meter):
         question = {"role": "user", "content": "Say OK."}
         if self.agent_has_been_answered:
             return {"model": request["model"], "messages": [question]}
-        return request | {
-            "messages": [*(turn for turn in request["messages"][:1] if turn["role"] == "system"), question]
-        }
+        system = [turn for turn in request["messages"][:1] if turn["role"] == "system"]
+        return request | {"messages": [*system, question]}

@@ -54,13 +54,13 @@ class Meter:
         reserved = 0.0 if tab.final or tab.purpose == "test" else self.reserved_usd
         in_run = max(0.0, self.remaining_usd - reserved - sum(hold.quote.usd for hold in self._holds))
         in_rollout = max(0.0, self._left_for(tab) - sum(hold.quote.usd for hold in own))
-        quote: Quote | None = estimate.preferred(in_run)
-        if quote and quote.usd > min(in_run, in_rollout):
+        quote, room = estimate.preferred(in_run), min(in_run, in_rollout)
+        if quote.usd > room:
             if own or (quote.usd > in_run and self._holds):
                 return None
-            quote = estimate.squeezed(min(in_run, in_rollout, quote.usd))
-        if quote is None:
-            raise self._rollout_spent() if estimate.squeezed(in_run) else self._run_spent()
+            if not (squeezed := estimate.squeezed(room)):
+                raise self._rollout_spent() if estimate.squeezed(in_run) else self._run_spent()
+            quote = squeezed
         hold = Hold(self._journal.hold(quote.usd) if quote.usd else None, tab, quote)
         self._holds.add(hold)
         return hold

@@ -31,13 +31,9 @@ class Price(NamedTuple):
         return not (self.read or self.written)
 
     def bill(self, usage: dict[str, Any]) -> float:
-        if self.listed_as:
-            library, provider = litellm(), _table()[self.listed_as]["litellm_provider"]
-            provider = provider if provider in library.provider_list else None
-            used = library.Usage(**usage)
-            # litellm answers 0 for a name that it cannot place.
-            if usd := sum(library.cost_per_token(self.listed_as, custom_llm_provider=provider, usage_object=used)):
-                return float(usd)
+        # litellm answers 0 for a name that it cannot place.
+        if self.listed_as and (usd := _litellms_bill(self.listed_as, usage)):
+            return usd
         cached = min(usage["prompt_tokens"], (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
         discount = 0.0 if self.cached is None else cached * (self.read - self.cached)
         surcharge = (usage.get("cache_creation_input_tokens") or 0) * self.read * (_CACHE_WRITE_FACTOR - 1)
@@ -51,10 +47,15 @@ class Price(NamedTuple):
             return self.read * _CACHE_WRITE_FACTOR, self.written
         entry = _table()[self.listed_as]
         rates = [pair for tier in (entry, *entry.get("tiered_pricing", ())) for pair in tier.items()]
-        read, written = (
-            max(usd or 0.0 for name, usd in rates if kind.fullmatch(name)) for kind in (_READ_RATE, _WRITE_RATE)
-        )
+        read = max(usd or 0.0 for name, usd in rates if _READ_RATE.fullmatch(name))
+        written = max(usd or 0.0 for name, usd in rates if _WRITE_RATE.fullmatch(name))
         return read, written
+
+
+def _litellms_bill(name: str, usage: dict[str, Any]) -> float:
+    library, provider = litellm(), _table()[name]["litellm_provider"]
+    known = provider if provider in library.provider_list else None
+    return float(sum(library.cost_per_token(name, custom_llm_provider=known, usage_object=library.Usage(**usage))))
 
 
 def parse_price(text: str) -> tuple[str, Price]:

@@ -35,7 +35,7 @@ class Tenancy:
             undo.pop_all()
         _tenancies[self._token] = self
         await self.renew()
-        self._lease = asyncio.create_task(self._expire())
+        self._lease = asyncio.create_task(self._expire())  # The loop holds a task only weakly.
 
     async def renew(self) -> None:
         self._heard = time.monotonic()

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
-from nooa_opt.rollout.broker import CallRefused
 from nooa_opt.rollout.sandbox.process import Completed
+from nooa_opt.rollout.vetting import CallRefused
 from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES
 
 MAX_PENDING = 256
@@ -102,7 +102,8 @@ class Conversation:
                 return late  # A slow reply used up the time, and another call would be paid for and thrown away.
             task = asyncio.create_task(self._answer(message))
             self._pending[task] = len(line)
-            self._model_calls |= {task} if message.kind == "model" else set()
+            if message.kind == "model":
+                self._model_calls.add(task)
             task.add_done_callback(self._answered)
             while len(self._pending) >= MAX_PENDING or sum(self._pending.values()) > MAX_MESSAGE_BYTES:
                 await asyncio.wait(self._pending, return_when=asyncio.FIRST_COMPLETED)
@@ -114,7 +115,7 @@ class Conversation:
                 raise CallRefused(f"This task serves no requests of the kind {message.kind!r}.")
             reply = {"body": await self._handlers[message.kind](message.body)}
         except CallRefused as error:
-            reply = {"refused": str(error), "kind": getattr(error, "kind", "bad_request")}
+            reply = {"refused": str(error), "kind": error.kind}
         await self._session.send(_line(reply | {"number": message.number}))
 
     def _answered(self, task: asyncio.Task[None]) -> None:

@@ -30,8 +30,9 @@ async def probe(host: Host) -> dict[str, bool]:
         done = await Conversation(await host.open(), {}, lambda: 0.0).hold(order, _SECONDS)
     if done.error:
         raise _refusal(f"{done.error} {done.output}".strip())
-    allowed = ["open a connection", "send a datagram"] * host.policy.net + ["start a process"] * host.policy.programs
-    return {attempt: held for attempt, held in done.answer.items() if attempt not in allowed}
+    policy = host.policy
+    granted = {"open a connection": policy.net, "send a datagram": policy.net, "start a process": policy.programs}
+    return {attempt: held for attempt, held in done.answer.items() if not granted.get(attempt)}
 
 
 async def insist_on_confinement(host: Host) -> None:

@@ -45,7 +45,8 @@ def _blocks(root: str) -> Iterator[int]:
     while folders:
         with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
             for entry in entries:
-                folders += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
                 yield entry.stat(follow_symlinks=False).st_blocks
 
 

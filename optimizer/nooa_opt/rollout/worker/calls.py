@@ -14,6 +14,7 @@ PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 1, 4, 36
 CLONE_THREAD, CLONE_NEWNS, CLONE_NEWUSER = 0x10000, 0x20000, 0x10000000
 _X32_CALLS = range(0x40000000, 0x40000000 + 548)
 _SIGNAL_SCOPE_ABI = 6
+_F_SETOWN_EX = 15
 
 # These reach other processes, outlast the worker, go around the other rules, or hold memory that no limit counts.
 _NEVER = """ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd kcmp io_uring_setup bpf userfaultfd
@@ -71,7 +72,7 @@ def for_worker(net: bool, programs: bool, mounted: bool) -> Filter:
         rules.refuse(_METADATA, error=0)  # They do nothing and report success, so that copying a file still works.
     if abi_version() < _SIGNAL_SCOPE_ABI:
         rules.refuse(_SIGNALS)
-        for command in (fcntl.F_SETOWN, 15):  # It and F_SETOWN_EX aim SIGIO.
+        for command in (fcntl.F_SETOWN, _F_SETOWN_EX):  # They aim SIGIO.
             rules.refuse("fcntl", _equal(1, command))
     return rules
 

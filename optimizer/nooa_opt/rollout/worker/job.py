@@ -41,7 +41,7 @@ def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
             finish({"answer": probes.run(**link.order)})
         if policy.confined:
             denials.watch()
-            runtimes.connect()[0].check = end_if_denied
+            runtimes.connect().broker.check = end_if_denied
         finish({"answer": _work(policy, sources, link)})
     except BaseException as error:
         finish(failures.report(error, sources.files, denials, policy))
@@ -49,19 +49,20 @@ def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
 
 def _work(policy: Policy, sources: Sources, link: Link) -> Any:
     _settle(policy)
-    models, runtime = runtimes.connect()
-    models.link, models.loading = link, True
+    runtime = runtimes.connect()
+    broker = runtime.broker
+    broker.link, broker.loading = link, True
     default = runtime.default_to(link.order["model"])
-    models.named.clear()
+    broker.named.clear()
     try:
         module = sources.load(link.order["source"])
     except runtimes.CalledAtImport as error:
         raise RuntimeError(_GUARD).with_traceback(error.__traceback__) from None
-    models.loading = "entry" not in link.order
     # The loop is never closed: the process ends first, and so does not wait for what the candidate left running.
     loop = asyncio.new_event_loop()
-    if "entry" not in link.order:
-        return loop.run_until_complete(_describe(module, default)) | {"models": list(dict.fromkeys(models.named))}
+    if "entry" not in link.order:  # The file is only to be described.
+        return loop.run_until_complete(_describe(module, default)) | {"models": list(dict.fromkeys(broker.named))}
+    broker.loading = False
     method, arguments = loop.run_until_complete(_prepare(module, default, link))
     answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
     return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer

@@ -33,10 +33,11 @@ class Link:
 
     async def __call__(self, kind: str, body: Any) -> Any:
         """Ask the optimizer's handler of this kind."""
-        return await asyncio.wrap_future(self._ask(kind, body))
-
-    def blocking(self, kind: str, body: Any) -> Any:
-        return self._ask(kind, body).result()
+        number = next(self._numbers)
+        future = self._waiting[number] = Future()
+        future.set_running_or_notify_cancel()  # It is then safe to settle, even if the asker has given up.
+        self.tell(kind, body, number)
+        return await asyncio.wrap_future(future)
 
     def tell(self, kind: str, body: Any, number: int = 0) -> None:
         line = to_json({"kind": kind, "number": number, "body": body}, fallback=_plain) + b"\n"
@@ -44,13 +45,6 @@ class Link:
             raise ValueError(f"An answer or a request may take {MAX_MESSAGE_BYTES >> 20} MB as JSON, and no more.")
         with self._sending:
             self._connection.sendall(line)
-
-    def _ask(self, kind: str, body: Any) -> Future[Any]:
-        number = next(self._numbers)
-        future = self._waiting[number] = Future()
-        future.set_running_or_notify_cancel()  # It is then safe to settle, even if the asker has given up.
-        self.tell(kind, body, number)
-        return future
 
     def _listen(self) -> None:
         try:

@@ -34,6 +34,7 @@ class Jail:
         self._shared = _ruleset(carve(roots, reach.private), roots + reach.listed, home)
         self._roots = _with_rights(carve(roots, {home}))
         self._listed = [path for path in roots + reach.listed if path in home.parents or path in reach.listed]
+        # Each filter that a worker or a program may need is compiled now, and cached.
         for net, programs in ((policy.net, policy.programs), (False, True)):
             for mounted in {False, programs}:
                 _ = calls.for_worker(net, programs, mounted).program
@@ -53,7 +54,7 @@ class Jail:
                     own.allow_path(path, rights)
             _restrict(own)
             _restrict(self._shared)
-        _check(_capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()))
+        _drop_capabilities()
         calls.for_worker(self._policy.net and not start.argv, programs, mounted).load()
 
 
@@ -64,6 +65,11 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     _check(_prctl(calls.PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0))
+
+
+def _drop_capabilities() -> None:
+    version_3, this_process = 0x20080522, 0
+    _check(_capset((ctypes.c_uint32 * 2)(version_3, this_process), (ctypes.c_uint32 * 6)()))
 
 
 def _check(status: int) -> None:

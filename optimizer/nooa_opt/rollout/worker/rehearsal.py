@@ -17,7 +17,7 @@ class Note(BaseModel):
     counts: list[int]
 
 
-class Understudy(Agent):
+class Rehearsal(Agent):
     """You rehearse."""
 
     @strategy(PredictStrategy())
@@ -26,7 +26,7 @@ class Understudy(Agent):
         ...
 
 
-class Prompter:
+class CannedLink:
     """Stands where a worker's link will."""
 
     def __init__(self) -> None:
@@ -40,8 +40,8 @@ class Prompter:
 def rehearse() -> None:
     from nooa.unifiedllm import get_llm_client
 
-    models, prompter = runtimes.connect()[0], Prompter()
-    models.link, models.loading = prompter, False  # type: ignore[assignment]
+    broker, link = runtimes.connect().broker, CannedLink()
+    broker.link, broker.loading = link, False  # type: ignore[assignment]
     for _ in range(ROUNDS):
-        method = Understudy(llm=get_llm_client("openai/rehearsal")).run
-        asyncio.run(method(**build_arguments(method, {"text": "line"}, prompter)))
+        method = Rehearsal(llm=get_llm_client("openai/rehearsal")).run
+        asyncio.run(method(**build_arguments(method, {"text": "line"}, link)))

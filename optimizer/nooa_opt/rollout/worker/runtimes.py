@@ -18,7 +18,7 @@ class CalledAtImport(BaseException):
     """Not an Exception, so that neither a retry loop nor the file's own handler swallows it."""
 
 
-class Models:
+class RemoteBroker:
     """The broker, as one worker sees it."""
 
     def __init__(self) -> None:
@@ -41,19 +41,20 @@ class Models:
         return await self.link("model", {name: request[name] for name in fields if request.get(name) is not None})
 
 
-class Ours:
-    def __init__(self, models: Models) -> None:
+class OurRuntime:
+    def __init__(self, broker: RemoteBroker) -> None:
         from nooa.unifiedllm import failures, transport
 
         class Brokered(transport.Transport):
-            announce, calls_tools = staticmethod(models.announce), staticmethod(models.calls_tools)
+            announce, calls_tools = staticmethod(broker.announce), staticmethod(broker.calls_tools)
 
             async def send(self, request: transport.Request) -> Any:
                 try:
-                    return await models.send(request)
+                    return await broker.send(request)
                 except Refused as error:
                     raise failures.ProviderError(str(error), error.kind) from None
 
+        self.broker = broker
         transport.use(Brokered())
 
     def default_to(self, model: str) -> Any:
@@ -65,11 +66,11 @@ class Ours:
         return client
 
 
-class Nvidias:
+class NvidiaRuntime:
     """That runtime has no place for a transport, so we stand in for the litellm function that it calls."""
 
-    def __init__(self, models: Models) -> None:
-        self._models = models
+    def __init__(self, broker: RemoteBroker) -> None:
+        self.broker = broker
         self._ids: dict[str, str] = {}
         self._litellm = _untyped("litellm")
         self._litellm.acompletion = self._complete
@@ -81,7 +82,7 @@ class Nvidias:
         @functools.wraps(make)
         def announced(client: Any, *args: Any, **kwargs: Any) -> None:
             make(client, *args, **kwargs)
-            models.announce(client.model)
+            broker.announce(client.model)
 
         self._clients.CompletionClient.__init__ = announced
 
@@ -109,7 +110,7 @@ class Nvidias:
             request["response_format"] = self._litellm.utils.type_to_response_format_param(shape)
         request["messages"] = json.loads(_RANDOM_ID.sub(self._steady_id, json.dumps(request["messages"])))
         try:
-            reply = await self._models.send(request)
+            reply = await self.broker.send(request)
         except Refused as error:
             overflow = error.kind == "context_overflow"
             kind = self._litellm.ContextWindowExceededError if overflow else self._litellm.BadRequestError
@@ -123,9 +124,8 @@ def _untyped(module: str) -> Any:
 
 
 @functools.cache
-def connect() -> tuple[Models, Ours | Nvidias]:
-    """Done once, in the fork server. Each worker then gives `Models` its link."""
+def connect() -> OurRuntime | NvidiaRuntime:
+    """Done once, in the fork server. Each worker then gives the runtime's `broker` its link."""
     spec: Any = importlib.util.find_spec("nooa")
     ours = Path(spec.origin).with_name("local").joinpath("weights.py").exists()
-    models = Models()
-    return models, Ours(models) if ours else Nvidias(models)
+    return OurRuntime(RemoteBroker()) if ours else NvidiaRuntime(RemoteBroker())

@@ -89,7 +89,7 @@ async def test_a_loop_times_out_but_waiting_on_a_provider_does_not():
 )
 async def test_a_forged_message_fails_that_rollout(workers, line):
     head = "import nooa_opt.rollout.worker.runtimes as r"
-    result = await run(workers, agent(f"r.connect()[0].link._connection.sendall({line!r})", head))
+    result = await run(workers, agent(f"r.connect().broker.link._connection.sendall({line!r})", head))
     assert "malformed" in result.error
 
 
