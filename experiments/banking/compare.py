@@ -76,7 +76,7 @@ def run_ours(optimizer, seed):
     if optimizer in OURS:
         limits = ["--holdout", 0, "--max-rollouts", OURS[optimizer], "--seed", seed, "--output", "best.py"]
         last_json(*command, "evolve", "agent.py", "--suite", "train.csv", *limits, *options)
-        tokens = sum(row[4] for row in open_run().journal.spending())
+        tokens = sum(row.tokens for row in open_run().journal.spending())
     file = "best.py" if optimizer in OURS else "agent.py"
     return {"accuracy": last_json(*command, "eval", file, "--suite", "test.csv", *options)["score"], "tokens": tokens}
 

@@ -29,7 +29,7 @@ async def evaluate(
         announce_model(bench, progress)
         progress.doing(f"Running {bench.entry.name} on {len(tasks)} tasks")
         agent, waiting, done = Candidate(SEED, bench.source), list(reversed(tasks)), {}
-        with closing(Journal(":memory:")) as journal:
+        with closing(Journal.temporary()) as journal:
             broker = Broker(bench.models, journal, settings)
             runner = Runner(bench.suite, bench.entry, bench.workers, broker)
 

@@ -74,7 +74,7 @@ class Trials:
         return Outlay(count, scale * sum(x.cost_usd for x in recent) + count * self._judging, scale * seconds)
 
     def learn_judging_cost(self) -> None:
-        judged = sum(usd for purpose, _, _, usd, _ in self._journal.spending() if purpose == "judge")
+        judged = sum(row.usd for row in self._journal.spending() if row.purpose == "judge")
         self._judging = judged / max(1, self._population.rollout_count)
 
     def keep_back(self, prices: Sequence[Outlay]) -> None:
