@@ -56,18 +56,25 @@ def _listen(requests: SimpleQueue[str]) -> None:
     os._exit(0)
 
 
+def _load(path: str) -> Any:
+    from llama_cpp import Llama
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    threads = min(cores or 1, 8)
+    try:
+        return Llama(
+            path, n_ctx=CONTEXT_TOKENS, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
+        )
+    except ValueError:
+        sys.exit(f"{path} is not a whole GGUF file that llama.cpp can read.")
+
+
 def main() -> None:
     # Without this, speed collapses whenever another process takes a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     requests: SimpleQueue[str] = SimpleQueue()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
-    from llama_cpp import Llama
-
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    threads = min(cores or 1, 8)
-    model = Llama(
-        sys.argv[1], n_ctx=CONTEXT_TOKENS, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
-    )
+    model = _load(sys.argv[1])
     prefixes = Prefixes(model)
     while line := requests.get():
         try:

@@ -28,3 +28,10 @@ def test_a_real_model_answers_within_the_schema_and_learns_from_examples(nooa_op
 @pytest.mark.parametrize(("model", "cause"), [("local/7B", "local/360M"), ("local/missing.gguf", "no model file")])
 def test_an_unknown_embedded_model_is_refused(model, cause):
     assert cause in command("eval", TRIAGE, "--suite", "tickets", "--model", model, status=2).err
+
+
+@pytest.mark.real_model
+def test_a_broken_model_file_is_named_without_a_traceback(capfd, tmp_path):
+    (tmp_path / "cut.gguf").write_text("GGUF")
+    command("eval", TRIAGE, "--suite", "tickets", "--model", f"local/{tmp_path}/cut.gguf", status=2)
+    assert capfd.readouterr().err == f"{tmp_path}/cut.gguf is not a whole GGUF file that llama.cpp can read.\n"
