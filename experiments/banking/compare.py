@@ -26,8 +26,9 @@ from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
 SEED = "seed agent"
 OURS = {"nooa-opt, 10 rollouts": 10, "nooa-opt, 40 rollouts": 40}
-OPTIMIZERS = (SEED, *OURS, "BootstrapFewShot", "MIPROv2", "GEPA")
-RUNS = [("first", 0), ("second", 0), ("first", 1), ("first", 2), ("second", 1), ("second", 2)]
+PEERS = ("BootstrapFewShot", "MIPROv2", "GEPA")
+OPTIMIZERS = (SEED, *OURS, *PEERS)
+RUNS = [("first", 0), ("first", 1), ("first", 2), ("second", 0), ("second", 1), ("second", 2)]
 TRAIN_EACH, TEST_EACH, ROLLOUTS = 15, 6, 96
 
 PAGE = f"""\
@@ -41,9 +42,13 @@ For each seed, every optimizer gets the same {8 * TRAIN_EACH} messages from the 
 instructions with a definition of each intent, and schema-constrained output. Its result is scored on the same
 {8 * TEST_EACH} messages from the test file, so one accuracy has a standard error of about 6 points. Tokens are those
 read and written while optimizing, repeats of a request excluded. The `first` intents were used while the examples
-operator was written; the `second` were not.
+operator was written and our two sizes were chosen; the `second` were not.
 
-nooa-opt, MIPROv2 and GEPA get about {ROLLOUTS} rollouts. dspy 3.5 runs in its own environment. BootstrapFewShot has its
+The target is the accuracy of dspy's best optimizer on at most half of its tokens. Its optimizers differ tenfold in
+tokens, so nooa-opt runs at two sizes of `--max-rollouts`, with no reflector and `--holdout 0`. The smaller is a gamble
+that the command itself warns against: it decides on two tasks.
+
+MIPROv2 and GEPA get about {ROLLOUTS} rollouts. dspy 3.5 runs in its own environment. BootstrapFewShot has its
 defaults. MIPROv2 has 3 candidates, 4 trials and up to 16 demonstrations. It and GEPA validate on 16 messages and write
 their instructions with the same small model. That is a small search for both, sized for two cores.
 """
@@ -97,15 +102,24 @@ def measure(data, python, optimizer, name, seed):
         return run_ours(optimizer, seed) if optimizer in (SEED, *OURS) else run_peer(optimizer, seed, python)
 
 
-def table(results, name):
+def section(results, name):
+    """The table of one set of intents, over the seeds that every optimizer has run."""
+    seeds = [seed for seed in range(3) if all(f"{optimizer}/{name}/{seed}" in results for optimizer in OPTIMIZERS)]
+    if not seeds:
+        return f"\n## The {name} intents\n\nNot run.\n"
+    runs = {optimizer: [results[f"{optimizer}/{name}/{seed}"] for seed in seeds] for optimizer in OPTIMIZERS}
+    accuracy, tokens = ({x: fmean(run[figure] for run in runs[x]) for x in runs} for figure in ("accuracy", "tokens"))
     lines = [f"\n## The {name} intents\n", "| Optimizer | Accuracy by seed | Mean | Mean tokens |", "|---|---|---|---|"]
     for optimizer in OPTIMIZERS:
-        runs = {seed: results.get(f"{optimizer}/{name}/{seed}") for seed in range(3)}
-        if done := [run for run in runs.values() if run]:
-            each = ", ".join(f"{run['accuracy']:.0%}" if run else "not run" for run in runs.values())
-            accuracy, tokens = (fmean(run[figure] for run in done) for figure in ("accuracy", "tokens"))
-            lines.append(f"| {optimizer} | {each} | {accuracy:.1%} | {tokens:,.0f} |")
-    return "\n".join(lines if lines[3:] else [lines[0], "Not run."]) + "\n"
+        each = ", ".join(f"{run['accuracy']:.0%}" for run in runs[optimizer])
+        lines.append(f"| {optimizer} | {each} | {accuracy[optimizer]:.1%} | {tokens[optimizer]:,.0f} |")
+    best = max(PEERS, key=lambda peer: (round(accuracy[peer], 6), -tokens[peer]))
+    lines += ["", f"dspy's best is {best}. Against it:", ""]
+    for ours in OURS:
+        lead, share = accuracy[ours] - accuracy[best], tokens[ours] / tokens[best]
+        verdict = "met" if lead >= 0 and share <= 0.5 else "**missed**"
+        lines.append(f"- {ours}: {100 * lead:+.1f} points on {share:.2f} of its tokens; {verdict}.")
+    return "\n".join(lines) + "\n"
 
 
 def main():
@@ -125,7 +139,7 @@ def main():
                 result = measure(given.data, given.python, optimizer, name, seed)
                 given.results.write_text(json.dumps(saved() | {key: result}, indent=1))
                 print(key, result, flush=True)
-    (ROOT / "reports/banking.md").write_text(PAGE + "".join(table(saved(), name) for name in intents.SETS))
+    (ROOT / "reports/banking.md").write_text(PAGE + "".join(section(saved(), name) for name in intents.SETS))
 
 
 if __name__ == "__main__":
