@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from nooa_opt.operators.base import Situation
-from nooa_opt.records import SEED, Candidate
+from nooa_opt.records import PARE, SEED, Candidate
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.scope import Scope
 from nooa_tasks.wording import clipped
@@ -40,10 +40,15 @@ def ancestors(situation: Situation, candidate: Candidate) -> set[str]:
 
 
 def lost_on_lineage(situation: Situation) -> list[Candidate]:
-    """The children of the parent and of its ancestors that lost their races, oldest first."""
+    """The children of the parent and of its ancestors that lost their races, oldest first.
+
+    A paring that lost is left out: it tried no idea, and only showed that a winner needs its text.
+    """
     line = ancestors(situation, situation.parent)
     lost = (situation.candidates[name] for name, decision in situation.decisions.items() if not decision.accepted)
-    return [child for child in lost if child.id not in line and line.intersection(child.parents)]
+    return [
+        child for child in lost if child.operator != PARE and child.id not in line and line.intersection(child.parents)
+    ]
 
 
 def tries(situation: Situation, operator: str) -> int:
@@ -56,9 +61,9 @@ def tries(situation: Situation, operator: str) -> int:
 def lessons(situation: Situation) -> list[str]:
     """What already failed on this lineage, a line each."""
     lost = [child for child in lost_on_lineage(situation) if child.operator not in ("examples", "merge")]
-    refused = [x.why for x in situation.rejections if x.parent == situation.parent.id and x.draft][-1:]
+    drafts = [x for x in situation.rejections if x.parent == situation.parent.id and x.draft and x.operator != PARE]
     lines = [f"{brief(child.reason)} Result: {situation.decisions[child.id].why}." for child in lost[-LESSONS:]]
-    return list(dict.fromkeys([*lines, *(f"Refused: {brief(why)}" for why in refused)]))
+    return list(dict.fromkeys([*lines, *(f"Refused: {brief(last.why)}" for last in drafts[-1:])]))
 
 
 def brief(reason: str) -> str:

@@ -7,14 +7,14 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import scope_of
 from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import cut, quoted_traces
-from nooa_opt.records import Candidate, Goal, Proposal, Rejection, Rollout
+from nooa_opt.records import PARE, Candidate, Goal, Proposal, Rejection, Rollout
 from nooa_opt.rewrite.changes import changes
 from nooa_opt.rewrite.gates import DUPLICATE
 from nooa_opt.rewrite.members import classes
 from nooa_opt.rewrite.outline import syntax_error
 
 CRASH_ROOM = 6_000  # a traceback says most of it
-_NOT_WRITTEN_BY_A_MODEL = ("examples", "tune")
+_NOT_WRITTEN_BY_A_MODEL = ("examples", "tune", PARE)
 
 
 class Repair:

@@ -28,7 +28,7 @@ def evidence_view(evidence: Evidence, gists: Mapping[str, str]) -> Group:
 def profile_view(profile: Profile) -> Iterator[RenderableType]:
     unit, search, test = profile.cost_unit, profile.search, profile.held_out
     facts = {
-        "made by": f"{profile.operator} on {' and '.join(profile.parents)}" if profile.parents else "",
+        "made by": profile.origin,
         "reason": profile.reason,
         profile.fate: profile.why,
         "search": words.figures(search, unit) if search else "",

@@ -9,7 +9,7 @@ from typing import Literal
 
 from nooa_opt import stats
 from nooa_opt.errors import BadInput
-from nooa_opt.records import SEED, Candidate, Comparison, Decision, Outcome, Rejection, Rollout, Standing, Trace
+from nooa_opt.records import PARE, SEED, Candidate, Comparison, Decision, Outcome, Rejection, Rollout, Standing, Trace
 from nooa_opt.report import words
 from nooa_opt.report.evidence import Evidence, by_task, weigh
 from nooa_opt.store.runs import Run
@@ -27,7 +27,7 @@ class Step:
     operator: str
     reason: str
     fate: Literal["seed", "kept", "dropped", "rejected", "undecided"]
-    why: str = ""
+    why: str
 
     @property
     def origin(self) -> str:
@@ -49,15 +49,10 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class Profile:
+class Profile(Step):
     """All that is known of one candidate. Its figures leave out the tasks that were `shown` to an operator."""
 
     id: str
-    parents: tuple[str, ...]
-    operator: str
-    reason: str
-    fate: str
-    why: str
     roles: list[str]
     cost_unit: str
     search: Standing | None
@@ -142,7 +137,7 @@ class Review:
 
     def profile(self, candidate: Candidate) -> Profile:
         return Profile(
-            **vars(self.lineage[candidate.id]),
+            **vars(replace(self.lineage[candidate.id], reason=self._purpose(candidate.id))),
             roles=roles(self.latest, candidate.id) if self.latest else [],
             cost_unit=self.cost_unit,
             search=self.standing(candidate),
@@ -196,15 +191,22 @@ class Review:
         hint = f"Did you mean {near[0]!r}?" if near else f"`nooa-opt show {candidate}` lists its tasks."
         raise BadInput(f"{candidate} was not run on a task {task!r}. {hint}")
 
-    def _searched(self, candidate: Candidate, shown: frozenset[str]) -> list[Rollout]:
-        return [one for one in self.rollouts(candidate.id) if not one.test and one.task not in shown]
-
     def ancestry(self, name: str) -> set[str]:
         found = {name}
         for other, step in reversed(self.lineage.items()):  # a child always comes after its parents
             if other in found:
                 found.update(step.parents)
         return found
+
+    def _searched(self, candidate: Candidate, shown: frozenset[str]) -> list[Rollout]:
+        return [one for one in self.rollouts(candidate.id) if not one.test and one.task not in shown]
+
+    def _purpose(self, name: str) -> str:
+        """Its reason. A pared candidate is there for the reason of the rewrite that it was pared from."""
+        step = self.lineage[name]
+        while step.operator == PARE:
+            step = self.lineage[step.parents[0]]
+        return step.reason if step.id == name else f"{step.reason} (It is {step.id}, with some of its text undone.)"
 
 
 def picks(outcome: Outcome) -> dict[str, str]:
@@ -229,7 +231,7 @@ def verdict_sentence(outcome: Outcome) -> str:
 
 
 def _step(candidate: Candidate, decision: Decision | None) -> Step:
-    step = Step(candidate.id, candidate.parents, candidate.operator, candidate.reason, "undecided")
+    step = Step(candidate.id, candidate.parents, candidate.operator, candidate.reason, "undecided", why="")
     if candidate.id == SEED:
         return replace(step, fate="seed")
     return replace(step, fate="kept" if decision.accepted else "dropped", why=decision.why) if decision else step

@@ -3,7 +3,7 @@ import pytest
 from nooa_opt.operators.kinds import NEEDS, choose_kind
 from nooa_opt.operators.reflect import Reflect
 from nooa_opt.operators.reflector import render
-from nooa_opt.records import Exchange, Rejection
+from nooa_opt.records import PARE, Exchange, Rejection
 from nooa_opt.rewrite.replies import read_reply
 from nooa_opt.rollout.broker import CallRefused
 from nooa_tasks import Task
@@ -118,3 +118,13 @@ async def test_it_is_told_the_scope():
     story = Story(AGENT, "", only=("docstring",), freeze=("clean",))
     await Reflect().propose(story.situation())
     assert "Leave Triage.clean exactly as written.\nChange nothing but: docstrings." in story.prompt
+
+
+async def test_a_paring_that_lost_or_was_refused_is_no_lesson():
+    story = Story(AGENT, "")
+    story.add(CHILD, reason="Be brief.")
+    story.add(CHILD + "\n", operator=PARE, reason="Undo part 1.")
+    story.rejections.append(Rejection(PARE, "c0", "Seen before.", CHILD))
+    await Reflect().propose(story.situation())
+    assert "Be brief." in story.prompt
+    assert not any(text in story.prompt for text in ("Undo part 1.", "Seen before."))
