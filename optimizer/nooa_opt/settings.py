@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from nooa_opt.errors import BadInput
+
+Split = Literal["all", "search", "test"]
 
 DEFAULT_BUDGET_USD = 5.0
 COST_TOLERANCE = 0.10  # the rise in cost that `check` lets pass

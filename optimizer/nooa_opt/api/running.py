@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Literal, Unpack, get_args
+from typing import Unpack, get_args
 
 from nooa_opt.api.blocking import wait_for
 from nooa_opt.api.results import Evaluation, Result, load
@@ -14,12 +14,10 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.progress import Progress
 from nooa_opt.records import Rejection
 from nooa_opt.report.review import Step
-from nooa_opt.settings import COST_TOLERANCE, Settings
+from nooa_opt.settings import COST_TOLERANCE, Settings, Split
 from nooa_opt.ship import baseline as baselines
 from nooa_opt.ship.files import require_writable, write_whole
 from nooa_opt.store.runs import run_ids
-
-Split = Literal["all", "search", "test"]
 
 
 def evolve(

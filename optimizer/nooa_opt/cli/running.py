@@ -1,15 +1,15 @@
 """The commands that run an agent: evolve, eval and submit."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from nooa_opt.cli.options import Json, RunName, with_settings
 from nooa_opt.cli.output import complain, show, show_json, stdout_kept_clear
+from nooa_opt.settings import Split
 
 SCORING = ("agent", "Suite", "Models", "Limits", "Sandbox")
-Split = Literal["all", "search", "test"]
 Limit = Annotated[int | None, typer.Option(metavar="N", help="Use only this many tasks, drawn by --seed.")]
 
 

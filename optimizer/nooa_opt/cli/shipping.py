@@ -8,9 +8,9 @@ import typer
 from nooa_opt.cli.options import Force, Json, RunName, with_settings
 from nooa_opt.cli.output import show, show_json, stdout_kept_clear
 from nooa_opt.cli.reviewing import CandidateName
-from nooa_opt.cli.running import SCORING, Limit, Split
+from nooa_opt.cli.running import SCORING, Limit
 from nooa_opt.errors import BadInput
-from nooa_opt.settings import COST_TOLERANCE
+from nooa_opt.settings import COST_TOLERANCE, Split
 
 if TYPE_CHECKING:
     from nooa_opt.ship.apply import Applied

@@ -13,7 +13,7 @@ from nooa_opt.errors import BadInput
 from nooa_opt.records import Rollout
 from nooa_opt.report import words
 from nooa_opt.report.evidence import Evidence, weigh
-from nooa_opt.settings import Settings
+from nooa_opt.settings import Settings, Split
 from nooa_opt.ship.files import first_fault, read_text, write_whole
 
 # The options that choose and score the tasks. Those that spend or grant rights never come from a baseline.
@@ -32,7 +32,7 @@ class Measured:
 class Baseline:
     format: Literal[1]
     options: dict[str, Any]
-    split: Literal["all", "search", "test"]
+    split: Split
     limit: int | None
     tasks: dict[str, Measured]
 
@@ -68,9 +68,7 @@ def read(path: Path) -> Baseline:
         ) from error
 
 
-def write(
-    path: Path, settings: Settings, split: Literal["all", "search", "test"], limit: int | None, now: Sequence[Rollout]
-) -> Check:
+def write(path: Path, settings: Settings, split: Split, limit: int | None, now: Sequence[Rollout]) -> Check:
     options = {name: getattr(settings, name) for name in REMEMBERED if getattr(settings, name) is not None}
     options |= {name: _relative(options[name], path.parent) for name in _PATHS if _is_path(name, options.get(name))}
     tasks = {one.task: Measured(one.score, one.cost_usd, one.tokens) for one in sorted(now, key=lambda one: one.task)}
