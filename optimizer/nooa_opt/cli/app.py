@@ -1,5 +1,7 @@
 """The program. Commands import what they need when they run, so that each starts quickly."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -10,6 +12,7 @@ from nooa_opt.cli.options import Command, Grouped
 from nooa_opt.cli.output import complain
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 COMMANDS: dict[str, Command] = {
     "evolve": running.evolve,
     "eval": running.evaluate,
@@ -51,6 +54,9 @@ def _refuse_a_mixed_install() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Syntax trees, tasks and rollouts are many and live long, so searching them for cycles takes seconds for nothing.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

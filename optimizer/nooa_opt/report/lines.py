@@ -22,10 +22,11 @@ def patch(agent: Path, before: str, after: str) -> str:
 
 def hunks(before: str, after: str) -> Iterator[list[tuple[bool, list[str], list[str]]]]:
     """Each hunk is a list of runs: whether the run is changed, its old lines and its new lines."""
-    old, new = ([line.rstrip("\r\n") for line in _lines(text)] for text in (before, after))
+    old, new = (_lines(text.replace("\r\n", "\n")) for text in (before, after))
     for _ in ("head", "tail"):  # difflib is slow on long files, so it is spared the ends that they share
         shared = sum(itertools.takewhile(bool, map(operator.eq, old, new)))
         old, new = (side[max(0, shared - CONTEXT_LINES) :][::-1] for side in (old, new))
+    old, new = ([line.rstrip("\r\n") for line in side] for side in (old, new))
     for group in difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(CONTEXT_LINES):
         yield [(tag != "equal", old[a:b], new[c:d]) for tag, a, b, c, d in group]
 

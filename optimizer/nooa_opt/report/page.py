@@ -27,13 +27,13 @@ PASSAGE_CHARACTERS = 20_000
 
 
 def page(review: Review, refreshing: bool) -> str:
+    template = _templates().get_template("page.html")
     shared = {"review": review, "refreshing": refreshing, "nonce": secrets.token_urlsafe()}
     if not review.latest:
-        return _templates().get_template("page.html").render(shared, sentence="The seed is being scored.")
-    order = _by_interest(review)
+        return template.render(shared, sentence="The seed is being scored.")
     standings, packs, traces = {}, {}, _Traces(review)
     room = PARSED_CHARACTERS
-    for candidate in map(review.candidate, order):
+    for candidate in map(review.candidate, _by_interest(review)):
         room -= len(candidate.source)
         if standing := review.standing(candidate):
             standings[candidate.id] = standing
@@ -44,19 +44,15 @@ def page(review: Review, refreshing: bool) -> str:
         "lineage": figures.lineage(review, standings),
         "grid": figures.grid(review),
     }
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            shared,
-            outcome=review.outcome,
-            sentence=verdict_sentence(review.outcome),
-            fates=Counter(step.fate for step in review.steps),
-            spending=tables.spending_rows(review),
-            data={"best": review.outcome.best.id, "charts": _packed(charts), "candidates": packs},
-            untraced=traces.left_out,
-            plotly=get_plotlyjs(),
-        )
+    return template.render(
+        shared,
+        outcome=review.outcome,
+        sentence=verdict_sentence(review.outcome),
+        fates=Counter(step.fate for step in review.steps),
+        spending=tables.spending_rows(review),
+        data={"best": review.outcome.best.id, "charts": _packed(charts), "candidates": packs},
+        untraced=traces.left_out,
+        plotly=get_plotlyjs(),
     )
 
 
@@ -80,7 +76,7 @@ class _Traces:
             rest = transcript.Passage("fact", "this page has no room for the trace, so run", shlex.join(command))
             return [transcript.Passage("fact", "feedback", _cut(rollout.feedback)), rest]
         whole = transcript.passages(rollout, self.review.journal.trace(rollout))
-        passages = [passage._replace(text=_cut(passage.text)) for passage in whole]
+        passages = [transcript.Passage(kind, label, _cut(text)) for kind, label, text in whole]
         self.room -= sum(len(passage.label) + len(passage.text) for passage in passages)
         return passages
 
@@ -100,13 +96,14 @@ def _panel(review: Review, candidate: Candidate, by_symbol: bool) -> str:
     by_symbol |= shippable
     shown = difference(review, review.candidate(base), candidate, by_symbol=by_symbol) if candidate.id != SEED else None
     facts = {"profile": review.profile(candidate), "outcome": outcome, "shippable": shippable, "by_symbol": by_symbol}
-    return _templates().get_template("candidate.html").render(facts, difference=shown)
+    strip = sorted(review.rollouts(candidate.id), key=lambda one: (one.test, one.score))
+    return _templates().get_template("candidate.html").render(facts, difference=shown, strip=strip)
 
 
 def _cut(text: str) -> str:
-    extra = len(text) - PASSAGE_CHARACTERS
-    more = f"\n… {extra:,} more characters, which `nooa-opt show --task` prints" if extra > 0 else ""
-    return words.printable(text[:PASSAGE_CHARACTERS]) + more
+    if (extra := len(text) - PASSAGE_CHARACTERS) > 0:
+        text = f"{text[:PASSAGE_CHARACTERS]}\n… {extra:,} more characters, which `nooa-opt show --task` prints"
+    return words.printable(text)
 
 
 def _packed(value: Any) -> str:

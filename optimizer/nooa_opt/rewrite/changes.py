@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from nooa.examples import split_examples
@@ -93,8 +94,9 @@ def imported(source: str) -> dict[str, str]:
     return names
 
 
-def _aliases(source: str) -> Iterator[tuple[Import, ast.alias]]:
-    return ((node, alias) for node in ast.walk(parse(source)) if isinstance(node, Import) for alias in node.names)
+@lru_cache(maxsize=32)
+def _aliases(source: str) -> list[tuple[Import, ast.alias]]:
+    return [(node, alias) for node in ast.walk(parse(source)) if isinstance(node, Import) for alias in node.names]
 
 
 def _modules(source: str) -> set[str]:

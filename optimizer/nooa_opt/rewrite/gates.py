@@ -1,7 +1,10 @@
 """The free checks that a proposal passes before any rollout is paid for."""
 
 import hashlib
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.contract import broken_contract
@@ -33,18 +36,19 @@ class Gates:
         find_knobs(seed, models)  # a mistyped `# nooa-opt: tune` comment is reported before anything is spent
         self._memorised = Memorised(tasks, entry.returns)
         self._excused = set(flaws(seed, models))
-        self._seen = {_fingerprint(seed)}
+        self._tried: defaultdict[int, list[str]] = defaultdict(list)  # by vocabulary
+        self.remember(seed)
 
     def remember(self, source: str) -> None:
         """Count `source` as tried, so that it is a duplicate from now on."""
-        self._seen.add(_fingerprint(source))
+        self._tried[_vocabulary(source)].append(source)
 
     def objection(self, source: str, parent: str) -> str | None:
         """Why `source`, a rewrite of `parent`, may not run; None if it may."""
         if error := read.syntax_error(source, whole_file=True):
             line = "".join(source.split("\n")[(error.lineno or 0) - 1 : error.lineno or 0]).strip()
             return f"The file does not parse: {error.msg}, at `{line}`."
-        if _fingerprint(source) in self._seen:
+        if any(_fingerprint(source) == _fingerprint(other) for other in self._tried[_vocabulary(source)]):
             return DUPLICATE
         new_flaws = [flaw for flaw in dict.fromkeys(flaws(source, self.models)) if flaw not in self._excused]
         return (
@@ -55,6 +59,13 @@ class Gates:
         )
 
 
+def _vocabulary(source: str) -> int:
+    """A hash of the words outside comments. Duplicates share it, so a resumed run need not parse all its candidates."""
+    code = re.sub(read.STRING_OR_COMMENT, lambda found: "" if found["comment"] else found[0], source, flags=re.S)
+    return hash(frozenset(re.findall(r"\w+", code)))
+
+
+@lru_cache(maxsize=1024)
 def _fingerprint(source: str) -> bytes:
     """The same for files that differ only in layout, comments or the order of imported names."""
     body = read.parse(source).body
