@@ -61,7 +61,8 @@ class Command:
                 source = (folder / self.agent.name).read_bytes().decode()
             except (OSError, UnicodeDecodeError) as error:
                 return Rejection(self.name, parent.id, f"--reflector-command failed: {error}", shown=shown)
-            reason = (folder / REASON).read_text("utf-8", "replace") if (folder / REASON).is_file() else output
+            written = folder / REASON
+            reason = redact(written.read_text("utf-8", "replace")) if written.is_file() else output
         if source == parent.source:
             return Rejection(
                 self.name, parent.id, f"--reflector-command left {self.agent.name} as it was.", shown=shown

@@ -1,11 +1,13 @@
 """The free checks that a proposal passes before any rollout is paid for."""
 
+import difflib
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.contract import broken_contract
 from nooa_opt.rewrite.flaws import flaws
@@ -16,6 +18,7 @@ from nooa_tasks import Signature, Task
 
 DUPLICATE = "This file has been tried already."
 _MOST_FLAWS = 5
+_MARKS = ("freeze", "tune")
 
 
 class Gates:
@@ -32,8 +35,9 @@ class Gates:
         freeze: Sequence[str] = (),
     ) -> None:
         self.seed, self.entry, self.models = seed, entry, models
+        _refuse_mistyped_marks(seed)
         self.scope = Scope(seed, only, freeze)
-        find_knobs(seed, models)  # a mistyped `# nooa-opt: tune` comment is reported before anything is spent
+        find_knobs(seed, models)  # a bad range in a `# nooa-opt: tune` comment is reported before anything is spent
         self._memorised = Memorised(tasks, entry.returns)
         self._excused = set(flaws(seed, models))
         self._tried: defaultdict[int, list[str]] = defaultdict(list)  # by vocabulary
@@ -57,6 +61,14 @@ class Gates:
             or self.scope.objection(source)
             or self._memorised.objection(source, [self.seed, parent])
         )
+
+
+def _refuse_mistyped_marks(seed: str) -> None:
+    """Ignoring one would let the search change what the user believes to be frozen."""
+    for comment in read.comments(seed):
+        for word in re.findall(rf"{read.MARK}(\w+)", comment.lower()):
+            if word not in _MARKS and (near := difflib.get_close_matches(word, _MARKS, 1)):
+                raise BadInput(f"`{word}` is no mark, in the agent's comment `{comment}`. Did you mean `{near[0]}`?")
 
 
 def _vocabulary(source: str) -> int:

@@ -1,6 +1,7 @@
 """Finds the settings of a file that can be tuned without a model."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -70,8 +71,7 @@ def _choices(value: Any, given: str) -> tuple[Any, ...]:
     if ends := re.fullmatch(rf"({_NUMBER})\s*\.\.\s*({_NUMBER})", given):
         low, high = sorted(map(float, ends.groups()))
         points = [low + (high - low) * step / STEPS for step in range(STEPS + 1)]
-        whole = isinstance(value, int) and "." not in ends[1] + ends[2]
-        return tuple(sorted({round(point) if whole else round(point, 6) for point in points}))
+        return _rounded(points, whole=isinstance(value, int) and "." not in ends[1] + ends[2])
     if given:
         return tuple(ast.literal_eval(f"[{given.removeprefix('[').removesuffix(']')}]" if given[0] != "(" else given))
     return (False, True) if isinstance(value, bool) else _around(value)
@@ -79,8 +79,17 @@ def _choices(value: Any, given: str) -> tuple[Any, ...]:
 
 def _around(value: float) -> tuple[float, ...]:
     """From a quarter of a number to four times it."""
-    points = (value * factor for factor in (0.25, 0.5, 1, 2, 4))
-    return tuple(sorted({max(1, round(point)) if isinstance(value, int) else round(point, 6) for point in points}))
+    points = [value * factor for factor in (0.25, 0.5, 1, 2, 4)]
+    if isinstance(value, int):  # none may round to 0, which often switches a thing off
+        return _rounded([min(point, -1) if value < 0 else max(point, 1) for point in points], whole=True)
+    return _rounded(points, whole=False)
+
+
+def _rounded(points: list[float], *, whole: bool) -> tuple[float, ...]:
+    """Ascending and distinct. Fractions have six decimals, or more where all of them are small."""
+    largest = max(map(abs, points))
+    decimals = 6 - math.ceil(math.log10(largest)) if 0 < largest < 1 else 6
+    return tuple(sorted({round(point) if whole else round(point, decimals) for point in points}))
 
 
 def _written(symbol: read.Symbol) -> Iterator[Knob]:

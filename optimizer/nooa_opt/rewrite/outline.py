@@ -11,6 +11,7 @@ from typing import TypeGuard
 
 BOM = "\ufeff"
 DOCSTRING = "__doc__"
+MARK = r"#\s*nooa[-_]opt\s*:\s*"
 # Scanning for both at once is what tells a comment from a `#` inside a string.
 STRING_OR_COMMENT = (
     r"(?P<comment>#[^\r\n]*)"
@@ -45,7 +46,7 @@ class Symbol:
 
     def marked(self, word: str) -> re.Match[str] | None:
         """Its `# nooa-opt: WORD` comment. The match's first group is the rest of that line."""
-        marks = (re.search(rf"#\s*nooa[-_]opt\s*:\s*{word}\b(.*)", text, re.I) for text in comments(self.text))
+        marks = (re.search(rf"{MARK}{word}\b(.*)", text, re.I) for text in comments(self.text))
         return next(filter(None, marks), None)
 
 

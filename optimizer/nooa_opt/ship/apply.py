@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.records import SEED, Candidate
@@ -113,7 +113,10 @@ def _history_file(agent: Path) -> Path:
 
 def _history(agent: Path) -> list[_Undo]:
     path = _history_file(agent)
-    return TypeAdapter(list[_Undo]).validate_json(path.read_bytes()) if path.exists() else []
+    try:
+        return TypeAdapter(list[_Undo]).validate_json(path.read_bytes()) if path.exists() else []
+    except ValidationError as error:
+        raise BadInput(f"{path} is damaged. Delete it to go on, which gives up undoing earlier applies.") from error
 
 
 def _save(agent: Path, history: list[_Undo]) -> None:

@@ -103,3 +103,10 @@ def test_the_command_does_not_outlive_a_killed_run(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script, line]) as run, Path("alive").open() as alive:
         run.kill()
         assert select.select([alive], [], [], 30)[0], "the command still holds the pipe open"
+
+
+async def test_a_key_in_the_written_reason_is_redacted(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdefghijklmnop")
+    line = "echo 'X = 1' >> agent.py; echo \"Tried $OPENAI_API_KEY\" > REASON.md"
+    proposal = await command(line).propose(Story(AGENT).situation())
+    assert proposal.reason.startswith("Tried ") and "0123456789" not in proposal.reason

@@ -115,3 +115,16 @@ async def test_the_study_is_rebuilt_from_the_run_and_tries_new_values_near_the_b
     values = [knob((await Tune().propose(story.situation())).source, "LIMIT").value for _ in range(12)]
     assert not {50, *tried} & set(values)
     assert sum(abs(value - best) <= 25 for value in values) >= 10
+
+
+@pytest.mark.parametrize(
+    ("value", "choices"),
+    [("-4", (-16, -8, -4, -2, -1)), ("4e-7", (1e-7, 2e-7, 4e-7, 8e-7, 1.6e-6)), ("1", (1, 2, 4))],
+)
+def test_a_bare_mark_spans_a_quarter_to_four_times_any_number(value, choices):
+    assert knob(marked("", value), "LIMIT").choices == choices
+
+
+def test_a_range_of_tiny_numbers_keeps_its_steps():
+    choices = knob(marked("0..0.000002", "1e-6"), "LIMIT").choices
+    assert (len(choices), choices[1], choices[-1]) == (21, 1e-7, 2e-6)

@@ -221,3 +221,17 @@ def test_what_the_seed_already_quotes_is_not_held_against_a_rewrite():
 def test_the_entry_may_spell_or_narrow_its_return_type_but_not_widen_it(old, new, allowed):
     seed = edited(("import Literal", "import List, Literal, Optional"), (SOLVE, SOLVE.replace("Team", old)))
     assert (objection((f'-> {old}:\n        """Route', f'-> {new}:\n        """Send'), seed=seed) is None) == allowed
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("frozen", "freeze"), ("freez", "freeze"), ("tuned 1..5", "tune")])
+def test_a_mistyped_mark_is_refused_rather_than_ignored(typed, meant):
+    with pytest.raises(BadInput, match=f"Did you mean `{meant}`"):
+        objection(DOCSTRING, seed=edited(("# tries", f"# nooa-opt: {typed}")))
+
+
+def test_a_comment_that_only_speaks_of_the_optimizer_is_no_mark():
+    assert objection(DOCSTRING, seed=edited(("# tries", "# nooa-opt: the tool that rewrites this file"))) is None
+
+
+def test_the_same_words_in_another_order_are_no_duplicate():
+    assert objection(("Choose the team.", "Choose team the.")) is None

@@ -140,3 +140,12 @@ def test_branch_refuses_what_git_cannot_do():
     for name in ("two words", "--force", "", "@{-1}"):
         assert "does not allow" in command("apply", f"--branch={name}", status=2).err
     assert git("rev-list", "--all", "--count") == "1\n"
+
+
+def test_a_damaged_undo_history_is_named_and_the_file_is_left_alone():
+    sample_run()
+    command("apply")
+    (history,) = Path(".nooa-opt/applied").iterdir()
+    history.write_text("[{")
+    assert f"{history} is damaged" in command("apply", "--undo", status=2).err
+    assert Path("agent.py").read_text() == BEST
