@@ -88,7 +88,8 @@ def check(
     path = Path(baseline) if baseline else baselines.default_path(agent_of(project_options() | given))
     stored = None if update and not path.exists() else baselines.read(path)
     settings = resolve((stored.remembered(path.parent) if stored else {}) | given)
-    split, limit = split or (stored.split if stored else "all"), stored.limit if stored and limit is None else limit
+    split = split or (stored.split if stored else "all")
+    limit = stored.limit if stored and limit is None else limit
     configured = Path(project_options().get("suite", settings.suite))
     if stored and "suite" not in given and configured.resolve() != Path(settings.suite).resolve():
         raise BadInput(f"{path} is of {settings.suite}, but [tool.nooa-opt] names another. Choose with --suite.")

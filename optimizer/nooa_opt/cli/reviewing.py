@@ -73,9 +73,10 @@ def show_candidate(
     candidate = review.candidate(name)
     if source:
         show_exactly(candidate.source)
+    elif task is None and as_json:
+        show_json({"run": review.id} | vars(review.profile(candidate)))
     elif task is None:
-        profile = review.profile(candidate)
-        show_json({"run": review.id} | vars(profile)) if as_json else show(details.profile_view(profile))
+        show(details.profile_view(review.profile(candidate)))
     elif as_json:
         samples = [vars(rollout) | vars(trace) for rollout, trace in review.traces(candidate.id, task)]
         show_json({"run": review.id, "candidate": candidate.id, "task": task, "rollouts": samples})

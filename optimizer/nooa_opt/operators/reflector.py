@@ -23,8 +23,8 @@ LEAST_ROOM = 1_000
 CHARACTERS_PER_TOKEN = 2.5  # on the safe side for code and numbers
 READING_SHARE = 0.75  # of the window; the rest is for the reply
 
-# Gives a template's evidence, cut to this many characters.
-Evidence = Callable[[int], dict[str, Any]]
+# Gives a template's fields, with their evidence cut to this many characters.
+Fields = Callable[[int], dict[str, Any]]
 
 
 def fenced(text: str, language: str = "text") -> str:
@@ -47,7 +47,7 @@ def render(template: str, situation: Situation, **fields: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.md").render(rules=scope_of(situation).rules(), **run, **fields).strip()
 
 
-async def consult(situation: Situation, operator: str, start: Proposal, evidence: Evidence) -> Proposal | Rejection:
+async def consult(situation: Situation, operator: str, start: Proposal, evidence: Fields) -> Proposal | Rejection:
     """Ask with the operator's template for an edit to `start.source`. The result has start's other fields."""
 
     def rejected(why: str, draft: str = "") -> Rejection:

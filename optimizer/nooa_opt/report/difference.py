@@ -27,7 +27,9 @@ class Difference:
 
 def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True) -> Difference:
     """Without `by_symbol`, nothing is parsed: the whole file is one change, and there are no notices."""
-    whole = [Change(review.agent.name, "changed", (), before.source, after.source)] * (before.source != after.source)
+    changed = changes(before.source, after.source) if by_symbol else []
+    if not changed and before.source != after.source:  # as also when symbols only move
+        changed = [Change(review.agent.name, "changed", (), before.source, after.source)]
     test = review.held_out(after.id)
     evidence = review.evidence(before, after)
     listed = [task for one in evidence for task in (*one.fixed[:LISTED_TASKS], *one.broken[:LISTED_TASKS])]
@@ -42,7 +44,7 @@ def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol
         evidence,
         {task: review.gist(after.id, task) for task in listed},
         notices(before.source, after.source) if by_symbol else [],
-        (changes(before.source, after.source) if by_symbol else []) or whole,  # as when symbols only move
+        changed,
     )
 
 

@@ -101,7 +101,15 @@ def lineage(review: Review, standings: Mapping[str, Standing]) -> Figure:
         ends = [(place[up], place[name], (None, None)) for name in children for up in review.lineage[name].parents]
         x, y = ([end[axis] for end in itertools.chain(*ends)] for axis in (0, 1))
         line = {"color": colour, "width": width}
-        return {"type": "scatter", "x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"}
+        return {
+            "type": "scatter",
+            "x": x,
+            "y": y,
+            "mode": "lines",
+            "line": line,
+            "hoverinfo": "skip",
+            "showlegend": False,
+        }
 
     def nodes(group: str, colour: str, size: int) -> Figure:
         steps = groups[group]
@@ -123,7 +131,7 @@ def lineage(review: Review, standings: Mapping[str, Standing]) -> Figure:
     thin, small = (0.4, 3) if len(place) > CROWD else (1, 7)
     lines = [edges(place.keys() - winners, FAINT, thin), edges(winners, BLUE, 2)]
     styles = [("dropped", GREY, small), ("undecided", FAINT, small), ("kept", GREEN, 9), ("front", BLUE, 12)]
-    data = [line | {"showlegend": False} for line in lines] + [nodes(*x) for x in (*styles, ("seed", ORANGE, 12))]
+    data = [*lines, *(nodes(*style) for style in styles), nodes("seed", ORANGE, 12)]
     xaxis = {"title": {"text": "order of proposal"}, "showgrid": False} | _whole_ticks(len(place))
     yaxis = {"title": {"text": "generation"}} | _whole_ticks(max(depth for _, depth in place.values()))
     return {"data": data, "layout": {"xaxis": xaxis, "yaxis": yaxis}}

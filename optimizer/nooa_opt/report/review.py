@@ -160,8 +160,7 @@ class Review:
 
     def evidence(self, before: Candidate, after: Candidate) -> list[Evidence]:
         """The held-out evidence, if there is any, and then the search's."""
-        sealed = ([one for one in self.rollouts(side.id) if one.test] for side in (before, after))
-        tested = weigh(next(sealed), next(sealed), "held-out", self.cost_unit)
+        tested = weigh(self._tested(before), self._tested(after), "held-out", self.cost_unit)
         if tested and before.id == SEED and (test := self.held_out(after.id)):
             # The verdict's own intervals, so that no two views disagree.
             tested = replace(tested, interval=test.interval, cost_interval=test.cost_interval)
@@ -197,6 +196,9 @@ class Review:
             if other in found:
                 found.update(step.parents)
         return found
+
+    def _tested(self, candidate: Candidate) -> list[Rollout]:
+        return [one for one in self.rollouts(candidate.id) if one.test]
 
     def _searched(self, candidate: Candidate, shown: frozenset[str]) -> list[Rollout]:
         return [one for one in self.rollouts(candidate.id) if not one.test and one.task not in shown]

@@ -79,14 +79,11 @@ def log_lines(steps: Iterable[Step], outcome: Outcome | None) -> Text:
     for step in steps:
         marks = review.roles(outcome, step.id) if outcome and step.id and step.id != SEED else []
         head = f"{step.id or '-':<5} {step.fate:<9} {step.origin}{''.join(f' [{mark}]' for mark in marks)}".rstrip()
-        lines.append(words.printable(f"{head}: {words.one_line(step.why)}" if step.why else head), _style(step))
+        line = f"{head}: {words.one_line(step.why)}" if step.why else head
+        lines.append(words.printable(line), FATE_STYLES.get(step.fate))
         lines.append(f"\n{'':16}{words.one_line(step.reason)}\n" if step.reason else "\n", "dim")
     lines.rstrip()
     return lines
-
-
-def _style(step: Step) -> str:
-    return FATE_STYLES.get(step.fate, "")
 
 
 def _held_out_table(outcome: Outcome) -> Iterator[RenderableType]:

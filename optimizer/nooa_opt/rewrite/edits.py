@@ -133,11 +133,10 @@ def _heading(old: cst.ClassDef, new: cst.ClassDef) -> dict[str, Any]:
     if not set(texts(new.keywords)) <= set(texts(old.keywords)):
         fields["keywords"] = list({code_for(x.keyword or x.value): x for x in (*old.keywords, *new.keywords)}.values())
     if fields:
-        fields = {"bases": old.bases, "keywords": old.keywords} | fields
-        fields = {
-            key: [x.with_changes(comma=cst.MaybeSentinel.DEFAULT) for x in nodes] for key, nodes in fields.items()
-        }
-        fields |= {"lpar": cst.MaybeSentinel.DEFAULT, "rpar": cst.MaybeSentinel.DEFAULT}
+        as_needed = cst.MaybeSentinel.DEFAULT
+        arguments = {"bases": old.bases, "keywords": old.keywords} | fields
+        fields = {key: [x.with_changes(comma=as_needed) for x in nodes] for key, nodes in arguments.items()}
+        fields |= {"lpar": as_needed, "rpar": as_needed}
     if new.decorators and list(map(code_for, new.decorators)) != list(map(code_for, old.decorators)):
         fields["decorators"] = new.decorators
     return fields

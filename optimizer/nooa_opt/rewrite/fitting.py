@@ -26,7 +26,8 @@ def fitted(old: Part | None, new: Part, depth: int, module: cst.Module) -> Part:
         before = _counterparts(old, new) if old and _has_own_body(old) else {}
         new = new.with_block({key: fitted(before.get(key), x, depth + 1, module) for key, x in new.block().items()})
     lines = [line for line in new.node.leading_lines if not (line.comment and is_placeholder(line.comment.value))]
-    return with_comments_of(old, new.changed(leading_lines=lines)) if old else new.changed(leading_lines=lines)
+    new = new.changed(leading_lines=lines)
+    return _with_comments_of(old, new) if old else new
 
 
 def _counterparts(old: Part, new: Part) -> Block:
@@ -50,7 +51,7 @@ def _commented(part: Part) -> bool:
     return any(line.comment for line in part.node.leading_lines)
 
 
-def with_comments_of(old: Part, new: Part) -> Part:
+def _with_comments_of(old: Part, new: Part) -> Part:
     """`new` under the comments that stood above `old`, and with those at the end of its first line and its body."""
     if _commented(old) or not _commented(new):
         new = new.changed(leading_lines=old.node.leading_lines)
@@ -124,7 +125,5 @@ def _needed_at_once(node: ast.AST) -> set[str]:
         return {node.id} if isinstance(node.ctx, ast.Load) else set()
     children = ast.iter_child_nodes(node)
     if isinstance(node, read.Function | ast.Lambda):
-        children = (
-            child for child in children if isinstance(child, ast.arguments | ast.expr) and child is not node.body
-        )
+        children = (x for x in children if isinstance(x, ast.arguments | ast.expr) and x is not node.body)
     return {name for child in children for name in _needed_at_once(child)}

@@ -3,16 +3,14 @@
 It compares a rewrite's new literals with the tasks. What many tasks share is general knowledge, and is allowed.
 """
 
-import ast
 import re
-import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, reduce
+from operator import sub
 from typing import Any
 
-from nooa.examples import split_examples
-from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.literals import leaves, literals, normalised
 from nooa_tasks import Task
 
 RARE = 2  # what no more tasks than this share is particular to them
@@ -20,7 +18,6 @@ TABLE = 3  # so many short matches are no coincidence
 PHRASE = 4  # words that make a match telling by itself
 PASTE, STRIDE = 50, 25  # characters of a long input that count as a paste, and the step between those tried
 
-_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "“”\u2018\u2019", " "))
 _LONGEST = 40  # words of an input that is looked for whole; a longer one is found as a paste
 _ADVICE = "State the general rule. A worked example is allowed only as a `>>>` call in its method's docstring."
 
@@ -31,27 +28,26 @@ class Memorised:
 
     def objection(self, source: str, known: Iterable[str]) -> str | None:
         """Why `source` special-cases tasks. Whatever one of the `known` files already holds is passed over."""
-        old = [_literals(text) for text in known]
-        prose, values, pairs = (found.difference(*(x[n] for x in old)) for n, found in enumerate(_literals(source)))
-        if not (prose or values or pairs):
+        old = [literals(text) for text in known]
+        added = reduce(sub, old, literals(source))
+        if not (added.texts or added.pairs):
             return None
-        texts = prose | values
-        before = "\n".join(f" {text} " for found in old for text in found[0] | found[1])
+        before = "\n".join(f" {text} " for found in old for text in found.texts)
 
-        def new(found: Iterable[str]) -> Iterator[str]:
-            return (text for text in found if f" {text} " not in before)
+        def newly_held(wanted: set[str]) -> str | None:
+            return _telling(text for text in _held(added.texts, wanted) if f" {text} " not in before)
 
-        pieces = (piece for piece in _pieces(texts, values - self._labels) if piece not in before)
-        if found := _telling(new(_held(texts, self._inputs))) or next(filter(self._holders, pieces), None):
+        pieces = (piece for piece in _pieces(added.texts, added.values - self._labels) if piece not in before)
+        if found := newly_held(self._inputs) or next(filter(self._holders, pieces), None):
             return f"It hard-codes the input of a task ({_shown(found.strip())}). {_ADVICE}"
-        if found := _telling(new(_held(texts, self._answers))) or self._keyed(pairs):
+        if found := newly_held(self._answers) or self._keyed(added.pairs):
             return f"It hard-codes the answer to a task ({_shown(found)}). {_ADVICE}"
         return None
 
     @cached_property
     def _by_input(self) -> dict[str, Task]:
         """Tasks with the same inputs count once."""
-        return {f" {_plain(list(task.inputs.values()))} ": task for task in self.tasks}
+        return {f" {normalised(list(task.inputs.values()))} ": task for task in self.tasks}
 
     @cached_property
     def _corpus(self) -> str:
@@ -61,12 +57,12 @@ class Memorised:
     def _inputs(self) -> set[str]:
         whole = (text.strip() for text, task in self._by_input.items() if _is_one_text(task))
         others = (task for task in self._by_input.values() if not _is_one_text(task))
-        parts = (part for task in others for part in {*map(_plain, _parts(task.inputs))})
+        parts = (part for task in others for part in {*map(normalised, _parts(task.inputs))})
         return self._rare([*whole, *parts])
 
     @cached_property
     def _all_answers(self) -> Counter[str]:
-        return Counter(_plain(task.expected) for task in self._by_input.values() if task.expected is not None)
+        return Counter(normalised(task.expected) for task in self._by_input.values() if task.expected is not None)
 
     @cached_property
     def _labelled(self) -> bool:
@@ -77,7 +73,7 @@ class Memorised:
 
     @cached_property
     def _labels(self) -> set[str]:
-        return {*map(_plain, _leaves(self.returns)), *(self._all_answers if self._labelled else ())}
+        return {*map(normalised, leaves(self.returns)), *(self._all_answers if self._labelled else ())}
 
     @cached_property
     def _answers(self) -> set[str]:
@@ -88,18 +84,18 @@ class Memorised:
         most = min(RARE, max(1, len(self._by_input) - 1))
         return {text for text, count in Counter(texts).items() if count <= most and len(text) > 2} - self._labels
 
-    def _keyed(self, pairs: set[str]) -> str | None:
+    def _keyed(self, pairs: set[tuple[str, str]]) -> str | None:
         """Code that leads from something particular to a task straight to that task's answer."""
         found = []
-        for key, _, value in (pair.partition("\n") for pair in sorted(pairs)):
+        for key, value in sorted(pairs):
             if len(key) > 1 and value in self._all_answers:
                 holders = self._holders(f" {key} ")
-                if holders and all(_plain(task.expected) == value for task in holders):
+                if holders and all(normalised(task.expected) == value for task in holders):
                     found.append((key, value))
-        whole = [pair for pair in found if f" {pair[0]} " in self._by_input]
-        particular = [x for x in found if _has_words(x[0]) and x[1] not in self._labels]
+        whole = [(key, value) for key, value in found if f" {key} " in self._by_input]
+        particular = [(key, value) for key, value in found if _has_words(key) and value not in self._labels]
         hits = particular or (whole if len(whole) >= TABLE else [])
-        return f"{hits[0][0]} gives {hits[0][1]}" if hits else None
+        return " gives ".join(hits[0]) if hits else None
 
     def _holders(self, text: str) -> list[Task]:
         """The tasks whose inputs hold `text`, if it is rare; none if it is common."""
@@ -136,20 +132,6 @@ def _pieces(texts: set[str], values: set[str]) -> Iterator[str]:
     yield from (f" {text} " for text in sorted(values) if len(text) < PASTE and _is_telling(text) and _has_words(text))
 
 
-def _plain(value: Any) -> str:
-    """A value's words and numbers, so that case, punctuation and the kind of container make no difference."""
-    text = value if isinstance(value, str) else " ".join(map(str, _leaves(value)))
-    return " ".join(text.casefold().translate(_TO_SPACES).split())
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple | set):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _parts(value: Any) -> Iterator[Any]:
     """The texts, numbers and grids of an input."""
     if isinstance(value, dict) or (isinstance(value, list) and not _is_numeric(value)):
@@ -183,49 +165,3 @@ def _is_telling(text: str) -> bool:
 
 def _shown(text: str) -> str:
     return repr(text if len(text) <= 70 else text[:70] + "...")
-
-
-@lru_cache(maxsize=32)
-def _literals(source: str) -> tuple[set[str], set[str], set[str]]:
-    """A file's paragraphs of prose, its values in code, and its key-to-value pairs. Declared examples are left out."""
-    prose: set[str] = set()
-    values: set[str] = set()
-    pairs: set[str] = set()
-    waiting: list[tuple[ast.AST, str]] = [(read.parse(source), "")]
-    while waiting:
-        node, function = waiting.pop()
-        if isinstance(node, ast.Expr) and read.is_docstring(node):
-            text = split_examples(ast.literal_eval(node.value), function)[0]
-            prose |= set(map(_plain, re.split(r"\n\s*\n", text)))
-            continue
-        if isinstance(node, ast.Constant | ast.List | ast.Tuple):
-            values.add(_value(node))
-        pairs |= {f"{key}\n{value}" for left, right in _pairs(node) for key in _keys(left) if (value := _value(right))}
-        function = node.name if read.is_model_driven(node) else "" if isinstance(node, read.Definition) else function
-        waiting += [(child, function) for child in ast.iter_child_nodes(node)]
-    return prose - {""}, values - {""}, pairs
-
-
-def _value(node: ast.AST | None) -> str:
-    try:
-        return _plain(ast.literal_eval(node)) if node else ""
-    except (ValueError, TypeError):
-        return ""
-
-
-def _keys(node: ast.AST) -> set[str]:
-    constants = [
-        value for part in ast.walk(node) if isinstance(part, ast.Constant | ast.Tuple) if (value := _value(part))
-    ]
-    return {*constants, " ".join(constants)}
-
-
-def _pairs(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST | None]]:
-    """Each condition or key in a node, with the value that it leads to."""
-    match node:
-        case ast.Dict():
-            yield from ((key, value) for key, value in zip(node.keys, node.values, strict=True) if key)
-        case ast.Tuple(elts=[key, value]) | ast.List(elts=[key, value]) | ast.IfExp(test=key, body=value):
-            yield key, value
-        case ast.If(test=test, body=[first, *_]) | ast.match_case(pattern=test, body=[first, *_]):
-            yield test, getattr(first, "value", None)

@@ -36,24 +36,22 @@ _MODULES = {"asyncio", "collections", "difflib", "functools", "heapq", "itertool
 
 
 @lru_cache(maxsize=32)
-def undefined_names(source: str) -> dict[str, int]:
-    """Each name that is used but not defined, with a line that uses it."""
+def undefined_names(source: str) -> list[str]:
     with warnings.catch_warnings(action="ignore"):
         messages = Checker(ast.parse(source.removeprefix(read.BOM))).messages  # pyflakes writes on the tree
-    return {x.message_args[0]: x.lineno for x in messages if isinstance(x, UndefinedName | UndefinedLocal)}
+    return [x.message_args[0] for x in messages if isinstance(x, UndefinedName | UndefinedLocal)]
 
 
 def with_missing_imports(source: str, but: Collection[str] = ()) -> str:
     """The file with imports for the well-known names that it lacks, which saves paying a model to add them."""
-    missing = sorted(undefined_names(source).keys() & {*HOMES, *_MODULES} - {*but})
+    missing = sorted({*HOMES, *_MODULES}.intersection(undefined_names(source)).difference(but))
     if not missing:
         return source
     file = File(source)
     block = file.block
     for name in missing:
-        block = with_import(
-            block, statement(f"from {HOMES[name]} import {name}" if name in HOMES else f"import {name}")
-        )
+        line = f"from {HOMES[name]} import {name}" if name in HOMES else f"import {name}"
+        block = with_import(block, statement(line))
     return file.write(block)
 
 

@@ -33,23 +33,23 @@ def find_method(source: str, owner: str, method: str) -> Function | None:
     return next((member for member in members if isinstance(member, Function) and member.name == method), None)
 
 
-def missing_members(source: str) -> dict[str, int]:
-    """Each `self.name` that an agent reads but nothing defines, with a line that reads it.
+def missing_members(source: str) -> list[str]:
+    """Each `self.name` that an agent reads but nothing defines, as `Class.name`.
 
     A class with a base from another file may inherit anything, so it is passed over.
     """
     known = classes(source)
-    missing: dict[str, int] = {}
+    missing = []
     defined = _FROM_AGENT | {name_of(member) for node in known.values() for member in node.body}
     defined |= {x.attr for x in ast.walk(parse(source)) if isinstance(x, ast.Attribute) and type(x.ctx) is ast.Store}
     for name, node in known.items():
         if {called(base) for part in lineage(source, name) for base in part.bases} - set(known) == {"Agent"}:
-            missing |= {f"{name}.{use.attr}": use.lineno for use in _uses(node) if use.attr not in defined}
+            missing += [f"{name}.{used}" for used in _uses(node) if used not in defined]
     return missing
 
 
-def _uses(node: ast.ClassDef) -> Iterator[ast.Attribute]:
+def _uses(node: ast.ClassDef) -> Iterator[str]:
     for part in ast.walk(node):
         match part:
             case ast.Attribute(value=ast.Name(id="self")) if not part.attr.startswith("__"):
-                yield part
+                yield part.attr

@@ -12,6 +12,8 @@ from nooa_opt.rewrite.imports import aliases, undefined_names, with_aliases, wit
 from nooa_opt.rewrite.members import missing_members
 from nooa_opt.rewrite.prose import blended
 
+_OURS, _THEIRS = 1, 2  # their places after the base
+
 
 class MergeConflict(ValueError):
     """Both sides changed these symbols in different ways, or one removed what the other now uses."""
@@ -119,10 +121,10 @@ class _Merger:
         """Which of base, ours and theirs to take."""
         base, ours, theirs = texts
         if theirs in (base, ours):
-            return 1
+            return _OURS
         if ours != base:
             self.conflicts.append(name)
-        return 2
+        return _THEIRS
 
 
 def _content(part: Part | None) -> tuple[str, list[str]] | None:

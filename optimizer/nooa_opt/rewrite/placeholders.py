@@ -84,7 +84,8 @@ def _function(name: str, old: Part, was: read.Function, new: Part, now: read.Fun
     reworded = docstring is not None and docstring is not earlier and ast.get_docstring(now) != ast.get_docstring(was)
     handed_over = read.decorator(now, "strategy") and not read.decorator(was, "strategy") and read.is_model_driven(now)
     if all(is_filler(part.tree) for part in after.values()) and not handed_over:
-        if reworded and not read.is_model_driven(was) and read.is_model_driven(now) and _is_async(now):
+        could_hand_over = isinstance(now, ast.AsyncFunctionDef) and read.is_model_driven(now)
+        if reworded and could_hand_over and not read.is_model_driven(was):
             raise EditError(
                 f"{name} has real code, and now a new docstring over `...`. To hand it to the model, give it "
                 "@strategy(...). To keep its code, write the code out."
@@ -93,10 +94,6 @@ def _function(name: str, old: Part, was: read.Function, new: Part, now: read.Fun
     new = new.with_block(head | after)
     _refuse_gaps(name, old, new, may_end_in_dots=bool(handed_over) or read.is_model_driven(was))
     return new
-
-
-def _is_async(node: ast.AST) -> bool:
-    return isinstance(node, ast.AsyncFunctionDef)
 
 
 def _docstring(name: str, old: Part, new: Part) -> Part:
@@ -130,10 +127,8 @@ def _is_empty(node: ast.stmt) -> bool:
     if not isinstance(node, read.Assignment):
         return hasattr(node, "body") and all(map(is_filler, node.body))
     value = node.value.slice if isinstance(node.value, ast.Subscript) else node.value
-    items = (
-        value.args if isinstance(value, ast.Call) and read.called(value) != "Field" else getattr(value, "elts", None)
-    )
-    return bool(items or value) and all(_is_dots(item) for item in items or [value])
+    items = value.args if isinstance(value, ast.Call) and read.called(value) != "Field" else getattr(value, "elts", [])
+    return all(map(_is_dots, items or [value]))
 
 
 def _is_dots(node: ast.AST | None) -> bool:
@@ -141,7 +136,8 @@ def _is_dots(node: ast.AST | None) -> bool:
 
 
 def _refuse_gaps(name: str, old: Part | None, new: Part, may_end_in_dots: bool = False) -> None:
-    if len(list(_dots(new.tree, may_end_in_dots or old is None))) > (len(list(_dots(old.tree, True))) if old else 0):
+    dots_before = len(list(_dots(old.tree, may_end_in_dots=True))) if old else 0
+    if len(list(_dots(new.tree, may_end_in_dots or old is None))) > dots_before:
         raise _gap(name, "...")
     if old and not _atoms(old.tree) <= _atoms(new.tree):
         for comment in _new_comments(old, new):

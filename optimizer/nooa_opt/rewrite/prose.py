@@ -11,7 +11,7 @@ from nooa_opt.rewrite.blocks import Part
 _Hunk = tuple[int, int, tuple[str, ...]]
 
 
-def literal_of(part: Part) -> cst.SimpleString | None:
+def _literal_of(part: Part) -> cst.SimpleString | None:
     """The string of a docstring statement, if it is one triple-quoted literal."""
     value = part.node.body[0].value
     return value if isinstance(value, cst.SimpleString) and len(value.quote) == 3 else None
@@ -37,13 +37,13 @@ def _joined(lines: Sequence[str], indent: str, newline: str) -> str:
 
 def reindented(part: Part, indent: str, newline: str) -> Part:
     """The docstring with its later lines at `indent`. libcst moves statements, but not what is inside a string."""
-    literal = literal_of(part)
+    literal = _literal_of(part)
     return _with_text(part, literal, _joined(_lines(literal), indent, newline)) if literal else part
 
 
 def blended(base: Part, ours: Part, theirs: Part, indent: str, newline: str) -> Part | None:
     """One docstring with both sides' edits, or None where they changed the same line."""
-    literals = [literal for part in (base, ours, theirs) if (literal := literal_of(part))]
+    literals = [literal for part in (base, ours, theirs) if (literal := _literal_of(part))]
     if len(literals) < 3 or len({(literal.prefix, literal.quote) for literal in literals}) > 1:
         return None
     units = _merge_units(*map(_units, literals))

@@ -111,7 +111,7 @@ def addressed(old: Block, parts: list[Part]) -> Block:
         keys = [key for key in old if key.partition("#")[0] == name]
         if isinstance(group[0].tree, read.Import):
             keys = []
-        elif len(group) > max(len(keys), 1) and all(map(_stands_alone, group)):
+        elif len(group) > max(len(keys), 1) and all(map(_supersedes, group)):
             group = [x for x in group if name not in old or gist(*x.trees) != gist(*old[name].trees)][-1:]
         elif len(group) < len(keys):
             group = [x for x in group if all(gist(*x.trees) != gist(*old[key].trees) for key in keys)]
@@ -121,11 +121,10 @@ def addressed(old: Block, parts: list[Part]) -> Block:
     return {names[id(part)]: part for part in parts if id(part) in names}
 
 
-def _stands_alone(part: Part) -> bool:
+def _supersedes(part: Part) -> bool:
     """Whether it would make an earlier definition of its name pointless."""
     if isinstance(part.tree, read.Assignment):
         return part.tree.value is None or read.name_of(part.tree) not in read.names_in(part.tree.value)
-    return isinstance(part.tree, read.Definition) and not read.names_in(*part.tree.decorator_list) & {
-        "overload",
-        "register",
-    }
+    if isinstance(part.tree, read.Definition):
+        return read.names_in(*part.tree.decorator_list).isdisjoint({"overload", "register"})
+    return False
