@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from nooa.examples import split_examples
-from nooa_opt.rewrite.outline import Function, Import, Symbol, called, members_of, outline, parse
+from nooa_opt.rewrite.outline import Function, Import, Symbol, called, fields_of, members_of, outline, parse
 from nooa_opt.rewrite.surfaces import Surface, surfaces_changed
 
 NoticeKind = Literal["import", "file", "network", "process", "dynamic", "examples"]
@@ -60,7 +60,17 @@ def changes(before: str, after: str) -> list[Change]:
         if texts[0].splitlines() != texts[1].splitlines():
             kind: Literal["added", "removed", "changed"] = "changed" if was and now else "added" if now else "removed"
             found.append(Change(name, kind, surfaces_changed(was, now), *texts))
+        if was and now:
+            found += _reordered(name, old, new)
     return found
+
+
+def _reordered(name: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
+    """A class's fields in another order, which no one field's text shows."""
+    was, now = ([f"{name}.{field}" for field in fields_of(side[name].node)] for side in (old, new))
+    if [field for field in was if field in now] != [field for field in now if field in was]:
+        before, after = "".join(old[field].text for field in was), "".join(new[field].text for field in now)
+        yield Change(name, "changed", ("signature",), before, after)
 
 
 def notices(before: str, after: str) -> list[Notice]:
@@ -106,9 +116,9 @@ def _modules(source: str) -> set[str]:
 
 
 def _reach(symbol: Symbol, names: dict[str, str]) -> Iterator[tuple[NoticeKind, str]]:
-    if members_of(symbol.node):
-        return
-    for call in (part for node in symbol.nodes for part in ast.walk(node) if isinstance(part, ast.Call)):
+    members = set(members_of(symbol.node))  # which are symbols themselves
+    own = [x for x in ast.iter_child_nodes(symbol.node) if x not in members] if members else symbol.nodes
+    for call in (part for node in own for part in ast.walk(node) if isinstance(part, ast.Call)):
         root, *rest = ast.unparse(call.func).split(".")
         path = [*names.get(root, root).split("."), *rest]
         prefixes = [".".join(path[:length]) for length in range(1, len(path) + 1)]

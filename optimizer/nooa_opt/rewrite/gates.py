@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -35,7 +35,7 @@ class Gates:
         freeze: Sequence[str] = (),
     ) -> None:
         self.seed, self.entry, self.models = seed, entry, models
-        _refuse_mistyped_marks(seed)
+        _refuse_idle_marks(seed)
         self.scope = Scope(seed, only, freeze)
         find_knobs(seed, models)  # a bad range in a `# nooa-opt: tune` comment is reported before anything is spent
         self._memorised = Memorised(tasks, entry.returns)
@@ -63,11 +63,14 @@ class Gates:
         )
 
 
-def _refuse_mistyped_marks(seed: str) -> None:
-    """Ignoring one would let the search change what the user believes to be frozen."""
-    for comment in read.comments(seed):
+def _refuse_idle_marks(seed: str) -> None:
+    """Ignoring a mistyped or misplaced one would let the search change what the user believes to be frozen."""
+    placed = Counter(comment for symbol in read.outline(seed).values() for comment in read.comments(symbol.text))
+    for comment, count in Counter(read.comments(seed)).items():
         for word in re.findall(rf"{read.MARK}(\w+)", comment.lower()):
-            if word not in _MARKS and (near := difflib.get_close_matches(word, _MARKS, 1)):
+            if word in _MARKS and placed[comment] < count:
+                raise BadInput(f"The agent's comment `{comment}` marks nothing. Put it directly above a definition.")
+            if word not in _MARKS and ":" in comment and (near := difflib.get_close_matches(word, _MARKS, 1)):
                 raise BadInput(f"`{word}` is no mark, in the agent's comment `{comment}`. Did you mean `{near[0]}`?")
 
 

@@ -61,14 +61,16 @@ def _marked(symbol: read.Symbol) -> Iterator[Knob]:
         choices = _choices(value, mark[1].strip())
     except (ValueError, SyntaxError, TypeError) as error:
         raise BadInput(
-            f"Line {symbol.line}: `# nooa-opt: tune` must mark a constant with a literal value, and give a range "
-            'such as `1..10` or choices such as `["short", "long"]`.'
+            f"Line {symbol.line}: `# nooa-opt: tune` must mark a constant with a literal value, and give a number's "
+            'range such as `1..10` or choices such as `["short", "long"]`.'
         ) from error
     yield Knob(symbol.name, "value", "helper", value, choices)
 
 
 def _choices(value: Any, given: str) -> tuple[Any, ...]:
     if ends := re.fullmatch(rf"({_NUMBER})\s*\.\.\s*({_NUMBER})", given):
+        if type(value) not in (int, float):
+            raise TypeError("a range is for a number")
         low, high = sorted(map(float, ends.groups()))
         points = [low + (high - low) * step / STEPS for step in range(STEPS + 1)]
         return _rounded(points, whole=isinstance(value, int) and "." not in ends[1] + ends[2])

@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.blocks import Block, File, Part, code_for, inserted
+from nooa_opt.rewrite.blocks import Block, File, Part, code_for, inserted, spaced
 from nooa_opt.rewrite.imports import aliases, undefined_names, with_aliases, with_missing_imports
 from nooa_opt.rewrite.members import missing_members
 from nooa_opt.rewrite.prose import blended
@@ -24,7 +24,7 @@ class MergeConflict(ValueError):
 
 
 def merge(base: str, ours: str, theirs: str, *, blend: bool = False) -> str:
-    """`ours` with the changes that `theirs` made to `base`. It keeps our line ends and our order of symbols.
+    """`ours` with the changes that `theirs` made to `base`. It keeps our line ends and our order of definitions.
 
     With `blend`, a function's decorators, docstring and code merge apart, and a docstring line by line. That makes
     text which neither side wrote, so it suits a candidate that will be scored, but not a user's own file.
@@ -110,7 +110,20 @@ class _Merger:
         footer = self.comments([node.body for node in nodes], "footer", name)
         above = self.comments(nodes, "leading_lines", name)
         node = head.with_changes(leading_lines=above, body=head.body.with_changes(footer=footer))
-        return Part(node, ours.trees).with_block(self.block(base.block(), ours.block(), theirs.block(), f"{name}."))
+        block = self.block(base.block(), self.in_field_order(base, ours, theirs, name), theirs.block(), f"{name}.")
+        return Part(node, ours.trees).with_block(block)
+
+    def in_field_order(self, base: Part, ours: Part, theirs: Part, name: str) -> Block:
+        """Our members, with the fields in the order of the side that changed it."""
+        fields = [read.fields_of(part.tree) for part in (base, ours, theirs)]
+        shared = set.intersection(*map(set, fields))
+        orders = [[field for field in side if field in shared] for side in fields]
+        block = ours.block()
+        if self.side([" ".join(order) for order in orders], name) == _OURS:
+            return block
+        taker = dict(zip(orders[_OURS], orders[_THEIRS], strict=True))
+        moved = {place: spaced(block[field], _blank_lines(block[place])) for place, field in taker.items()}
+        return {taker.get(place, place): moved.get(place, part) for place, part in block.items()}
 
     def comments(self, nodes: Sequence[Any], field: str, name: str) -> Any:
         """One side's run of comment lines."""
@@ -130,6 +143,10 @@ class _Merger:
 def _content(part: Part | None) -> tuple[str, list[str]] | None:
     """What counts as a change: code and comments, but not what a formatter does."""
     return (part.meaning, read.comments(part.code)) if part else None
+
+
+def _blank_lines(part: Part) -> int:
+    return sum(not line.comment for line in part.node.leading_lines)
 
 
 def _signature_and_code(node: Any) -> str:

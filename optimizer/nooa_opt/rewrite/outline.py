@@ -11,7 +11,7 @@ from typing import TypeGuard
 
 BOM = "\ufeff"
 DOCSTRING = "__doc__"
-MARK = r"#\s*nooa[-_]opt\s*:\s*"
+MARK = r"#\s*nooa[-_]opt[\s:]+"
 # Scanning for both at once is what tells a comment from a `#` inside a string.
 STRING_OR_COMMENT = (
     r"(?P<comment>#[^\r\n]*)"
@@ -93,8 +93,11 @@ def _symbols(body: Sequence[ast.stmt], lines: list[str], prefix: str, start: int
 def _end(nodes: Sequence[ast.stmt], lines: list[str]) -> int:
     """The statement's last line, counting comments that are indented into its body."""
     end = nodes[-1].end_lineno or 0
-    while end < len(lines) and re.match(rf"[ \t]{{{nodes[0].col_offset + 1},}}#", lines[end]):
-        end += 1
+    for row in range(end, len(lines)):
+        if re.match(rf"[ \t]{{{nodes[0].col_offset + 1},}}#", lines[row]):
+            end = row + 1
+        elif lines[row].strip():
+            break
     return end
 
 
@@ -116,6 +119,11 @@ def members_of(node: ast.stmt) -> list[ast.stmt]:
     members = code_of(node)
     before = node.body[0].end_lineno if is_docstring(node.body[0]) else node.lineno
     return members if members and members[0].lineno != before else []
+
+
+def fields_of(node: ast.stmt) -> list[str]:
+    """A class's assigned or annotated names. Their order matters, as a model fills them in in that order."""
+    return [name for name, (member, *_) in named(members_of(node)).items() if isinstance(member, Assignment)]
 
 
 def named(body: Sequence[ast.stmt]) -> dict[str, tuple[ast.stmt, ...]]:

@@ -125,6 +125,11 @@ def test_a_bare_mark_spans_a_quarter_to_four_times_any_number(value, choices):
     assert knob(marked("", value), "LIMIT").choices == choices
 
 
+def test_a_range_on_a_text_is_refused():
+    with pytest.raises(BadInput, match="a number's range"):
+        find_knobs(marked("1..5", "'short'"), ())
+
+
 def test_a_range_of_tiny_numbers_keeps_its_steps():
     choices = knob(marked("0..0.000002", "1e-6"), "LIMIT").choices
     assert (len(choices), choices[1], choices[-1]) == (21, 1e-7, 2e-6)

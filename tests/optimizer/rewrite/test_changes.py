@@ -63,3 +63,15 @@ def test_examples_are_pointed_out_as_the_users_data():
     (notice,) = notices(AGENT, after)
     assert (notice.kind, notice.symbol) == ("examples", "Triage.route")
     assert "your data" in notice.text
+
+
+def test_fields_in_another_order_are_a_change_of_signature():
+    before, after = "class Out:\n    team: str\n    why: str\n", "class Out:\n    why: str\n    team: str\n"
+    (change,) = changes(before, after)
+    assert (change.symbol, change.surfaces, change.after) == ("Out", ("signature",), "    why: str\n    team: str\n")
+
+
+def test_reach_on_a_class_line_is_noticed():
+    before = "class Triage(Agent):\n    def greet(self): ...\n"
+    (notice,) = notices(before, before.replace("Agent", "Agent, context=open('notes').read()"))
+    assert notice.text == "Triage now uses files: open."

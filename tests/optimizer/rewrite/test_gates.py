@@ -235,3 +235,21 @@ def test_a_comment_that_only_speaks_of_the_optimizer_is_no_mark():
 
 def test_the_same_words_in_another_order_are_no_duplicate():
     assert objection(("Choose the team.", "Choose team the.")) is None
+
+
+@pytest.mark.parametrize("margin", ["", "    "])
+def test_a_mark_below_the_last_definition_is_refused(margin):
+    with pytest.raises(BadInput, match="marks nothing"):
+        objection(DOCSTRING, seed=f"{AGENT}{margin}# nooa-opt: freeze\n")
+
+
+@pytest.mark.parametrize("mark", ["\n\n        # nooa-opt: freeze", "  # nooa-opt freeze"])
+def test_a_mark_at_the_end_of_a_body_freezes_that_method(mark):
+    seed = edited(("message.strip()", f"message.strip(){mark}"))
+    assert Gates(seed, ENTRY, []).scope.frozen == ["Triage.clean"]
+
+
+@pytest.mark.parametrize("scope", [{"freeze": ["Out"]}, {"only": ["docstring"]}])
+def test_the_order_of_fields_is_held_to_the_scope(scope):
+    seed = AGENT + "\n\nclass Out:\n    team: str\n    why: str\n"
+    assert objection(("team: str\n    why", "why: str\n    team"), seed=seed, **scope).startswith("Out ")

@@ -83,3 +83,17 @@ def test_blending_adds_a_shared_line_once_and_refuses_two_wordings_of_one_line()
     assert merge(AGENT, edited(line("a")), both, blend=True) == both
     with pytest.raises(MergeConflict, match=r"Triage\.route"):
         merge(AGENT, edited(DOCSTRING), edited(("Choose the team.", "Pick one.")), blend=True)
+
+
+def record(*fields):
+    return 'class Out:\n    """An answer."""\n\n' + "".join(f"    {field}: str\n" for field in fields)
+
+
+def test_either_sides_new_order_of_fields_is_kept():
+    base, reworded, reordered = record("a", "b"), record("a", "b").replace("An", "The"), record("b", "new", "a")
+    assert merge(base, reworded, reordered) == merge(base, reordered, reworded) == reordered.replace("An", "The")
+
+
+def test_two_new_orders_of_fields_conflict():
+    with pytest.raises(MergeConflict, match="Out"):
+        merge(record(*"abc"), record(*"bac"), record(*"cba"))
