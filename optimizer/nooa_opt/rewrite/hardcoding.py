@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 from operator import sub
 from typing import Any
 
-from nooa_opt.rewrite.literals import leaves, literals, normalised
+from nooa_opt.rewrite.literals import bare_words, leaves, literals
 from nooa_tasks import Task
 
 RARE = 2  # what no more tasks than this share is particular to them
@@ -47,7 +47,7 @@ class Memorised:
     @cached_property
     def _by_input(self) -> dict[str, Task]:
         """Tasks with the same inputs count once."""
-        return {f" {normalised(list(task.inputs.values()))} ": task for task in self.tasks}
+        return {f" {bare_words(list(task.inputs.values()))} ": task for task in self.tasks}
 
     @cached_property
     def _corpus(self) -> str:
@@ -57,12 +57,12 @@ class Memorised:
     def _inputs(self) -> set[str]:
         whole = (text.strip() for text, task in self._by_input.items() if _is_one_text(task))
         others = (task for task in self._by_input.values() if not _is_one_text(task))
-        parts = (part for task in others for part in {*map(normalised, _parts(task.inputs))})
+        parts = (part for task in others for part in {*map(bare_words, _parts(task.inputs))})
         return self._rare([*whole, *parts])
 
     @cached_property
     def _all_answers(self) -> Counter[str]:
-        return Counter(normalised(task.expected) for task in self._by_input.values() if task.expected is not None)
+        return Counter(bare_words(task.expected) for task in self._by_input.values() if task.expected is not None)
 
     @cached_property
     def _labelled(self) -> bool:
@@ -73,7 +73,7 @@ class Memorised:
 
     @cached_property
     def _labels(self) -> set[str]:
-        return {*map(normalised, leaves(self.returns)), *(self._all_answers if self._labelled else ())}
+        return {*map(bare_words, leaves(self.returns)), *(self._all_answers if self._labelled else ())}
 
     @cached_property
     def _answers(self) -> set[str]:
@@ -90,7 +90,7 @@ class Memorised:
         for key, value in sorted(pairs):
             if len(key) > 1 and value in self._all_answers:
                 holders = self._holders(f" {key} ")
-                if holders and all(normalised(task.expected) == value for task in holders):
+                if holders and all(bare_words(task.expected) == value for task in holders):
                     found.append((key, value))
         whole = [(key, value) for key, value in found if f" {key} " in self._by_input]
         particular = [(key, value) for key, value in found if _has_words(key) and value not in self._labels]

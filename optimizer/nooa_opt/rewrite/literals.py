@@ -38,7 +38,7 @@ def literals(source: str) -> Literals:
         node, function = waiting.pop()
         if isinstance(node, ast.Expr) and read.is_docstring(node):
             text = split_examples(ast.literal_eval(node.value), function)[0]
-            prose |= set(map(normalised, re.split(r"\n\s*\n", text)))
+            prose |= set(map(bare_words, re.split(r"\n\s*\n", text)))
             continue
         if isinstance(node, ast.Constant | ast.List | ast.Tuple):
             values.add(_value(node))
@@ -49,7 +49,7 @@ def literals(source: str) -> Literals:
     return Literals(prose - {""}, values - {""}, pairs)
 
 
-def normalised(value: Any) -> str:
+def bare_words(value: Any) -> str:
     """A value's words and numbers, so that case, punctuation and the kind of container make no difference."""
     text = value if isinstance(value, str) else " ".join(map(str, leaves(value)))
     return " ".join(text.casefold().translate(_TO_SPACES).split())
@@ -65,7 +65,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def _value(node: ast.AST | None) -> str:
     try:
-        return normalised(ast.literal_eval(node)) if node else ""
+        return bare_words(ast.literal_eval(node)) if node else ""
     except (ValueError, TypeError):
         return ""
 

@@ -14,7 +14,8 @@ from nooa_opt.records import Rollout
 from nooa_opt.report import words
 from nooa_opt.report.evidence import Evidence, weigh
 from nooa_opt.settings import Settings, Split
-from nooa_opt.ship.files import first_fault, read_text, write_whole
+from nooa_opt.ship.files import read_text, write_whole
+from nooa_tasks.wording import first_fault
 
 # The options that choose and score the tasks. Those that spend or grant rights never come from a baseline.
 REMEMBERED = ("suite", "entry", "expected", "scorer", "rubric", "data_dir", "holdout", "seed")

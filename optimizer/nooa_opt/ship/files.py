@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from nooa_opt.errors import BadInput
 
 
@@ -57,11 +55,6 @@ def write_whole(path: Path, content: str) -> None:
 def read_text(path: Path) -> str:
     with reading(path):
         return path.read_bytes().decode()
-
-
-def first_fault(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from nooa_opt.errors import BadInput
 from nooa_opt.report.tables import as_csv
-from nooa_opt.ship.files import first_fault, reading
+from nooa_opt.ship.files import reading
+from nooa_tasks.wording import first_fault
 
 _Unused = Annotated[None, BeforeValidator(lambda _: None)]
 
