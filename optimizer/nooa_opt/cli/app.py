@@ -1,6 +1,5 @@
 """The program. Commands import what they need when they run, so that each starts quickly."""
 
-import atexit
 import gc
 import io
 import sys
@@ -56,7 +55,6 @@ def _refuse_a_mixed_install() -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Syntax trees, tasks and rollouts are many and live long, so searching them for cycles takes seconds for nothing.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

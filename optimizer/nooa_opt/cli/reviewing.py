@@ -1,5 +1,7 @@
 """The commands that read a run: runs, front, log, show, diff and report."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -115,6 +117,8 @@ def report(
     """Write a run as one HTML page that works offline."""
     from nooa_opt import api
 
+    # Spares a large run seconds of tidying at exit. Where users' code runs, that tidying is what flushes its files.
+    atexit.register(gc.freeze)
     result = api.load(run)
     path = result.report(output, refreshing=watch)
     show(path.absolute().as_uri())

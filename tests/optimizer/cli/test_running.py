@@ -176,3 +176,9 @@ def test_a_submitted_file_with_a_key_is_refused():
     sample_run()
     Path("mine.py").write_text("API_KEY = 'dummy0123456789dummy0123456789'\n")
     assert "mine.py, line 1 holds a key" in command("submit", "mine.py", status=2).err
+
+
+def test_a_file_that_a_scorer_leaves_open_is_flushed_at_exit(server, nooa_opt):
+    Path("noting.py").write_text("LOG = open('log', 'w')\ndef score(task, answer):\n    return bool(LOG.write('x'))\n")
+    nooa_opt("eval", *JOB, *server.options(), "--scorer", "noting.py:score", "--limit", 2)
+    assert Path("log").read_text() == "xx"
