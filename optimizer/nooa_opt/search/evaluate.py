@@ -1,7 +1,6 @@
 """Scores one agent file as it is."""
 
 from contextlib import closing
-from typing import Literal
 
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.progress import Progress
@@ -11,10 +10,8 @@ from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.notes import announce_model
 from nooa_opt.search.trials import all_of
-from nooa_opt.settings import Settings
+from nooa_opt.settings import Settings, Split
 from nooa_opt.store.journal import Journal
-
-Split = Literal["all", "search", "test"]
 
 
 async def evaluate(
