@@ -7,9 +7,11 @@ Each result is saved in RESULTS.json as it comes, and is not measured again.
 
 import argparse
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -93,12 +95,23 @@ def main():
     def saved():
         return json.loads(given.results.read_text()) if given.results.exists() else {}
 
-    for part, name, measure in measurements(given.shared, given.python):
-        if part.startswith(tuple(given.only or [""])) and str(name) not in saved().get(part, {}):
-            result, results = measure(), saved()
-            results.setdefault(part, {})[str(name)] = result
-            given.results.write_text(json.dumps(results))
-            print(part, name, result, flush=True)
+    def keep(jobs, workers):
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+            started = [(part, name, pool.submit(measure)) for part, name, measure in jobs]
+            for part, name, future in started:
+                result, results = future.result(), saved()
+                results.setdefault(part, {})[str(name)] = result
+                given.results.write_text(json.dumps(results))
+                print(part, name, result, flush=True)
+
+    missing = [
+        (part, name, measure)
+        for part, name, measure in measurements(given.shared, given.python)
+        if part.startswith(tuple(given.only or [""])) and str(name) not in saved().get(part, {})
+    ]
+    # Scores do not depend on the clock, so they share the cores. What is timed runs alone.
+    keep([job for job in missing if job[0] != "latency"], workers=os.cpu_count())
+    keep([job for job in missing if job[0] == "latency"], workers=1)
     if not given.only or "report" in given.only:
         template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
         page = template.render(results=saved(), profiles=PROFILES, mean=mean_of, with_error=with_error, latency=LATENCY)
