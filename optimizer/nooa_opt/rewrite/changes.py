@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from nooa.examples import split_examples
 from nooa_opt.rewrite.outline import Function, Import, Symbol, called, fields_of, members_of, outline, parse
 from nooa_opt.rewrite.surfaces import Surface, surfaces_changed
 
@@ -106,7 +105,10 @@ def imported(source: str) -> dict[str, str]:
 
 @lru_cache(maxsize=32)
 def _aliases(source: str) -> list[tuple[Import, ast.alias]]:
-    return [(node, alias) for node in ast.walk(parse(source)) if isinstance(node, Import) for alias in node.names]
+    nodes: list[ast.AST] = [parse(source)]
+    for node in nodes:  # Expressions are most of a tree, and hold no import.
+        nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return [(node, alias) for node in nodes if isinstance(node, Import) for alias in node.names]
 
 
 def _modules(source: str) -> set[str]:
@@ -129,6 +131,8 @@ def _reach(symbol: Symbol, names: dict[str, str]) -> Iterator[tuple[NoticeKind, 
 
 
 def _examples(symbol: Symbol | None) -> set[str]:
-    if symbol is None or not isinstance(symbol.node, Function):
+    if symbol is None or not isinstance(symbol.node, Function) or ">>>" not in symbol.text:
         return set()
+    from nooa.examples import split_examples  # It loads the whole runtime, which most diffs do without.
+
     return set(map(repr, split_examples(ast.get_docstring(symbol.node) or "", symbol.node.name)[1]))
