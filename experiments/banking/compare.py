@@ -24,10 +24,10 @@ from nooa.local.client import LocalRequestError, complete  # noqa: E402
 from nooa_opt.store.runs import open_run  # noqa: E402
 from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
-SEED = "seed agent"
+SEED, PEER_SEED = "seed agent", "dspy, not optimized"
 OURS = {"nooa-opt, 10 rollouts": 10, "nooa-opt, 40 rollouts": 40}
 PEERS = ("BootstrapFewShot", "MIPROv2", "GEPA")
-OPTIMIZERS = (SEED, *OURS, *PEERS)
+OPTIMIZERS = (SEED, *OURS, PEER_SEED, *PEERS)
 RUNS = [("first", 0), ("first", 1), ("first", 2), ("second", 0), ("second", 1), ("second", 2)]
 TRAIN_EACH, TEST_EACH, ROLLOUTS = 15, 6, 96
 
@@ -47,6 +47,9 @@ operator was written and our two sizes were chosen; the `second` were not.
 The target is the accuracy of dspy's best optimizer on at most half of its tokens. Its optimizers differ tenfold in
 tokens, so nooa-opt runs at two sizes of `--max-rollouts`, with no reflector and `--holdout 0`. The smaller is a gamble
 that the command itself warns against: it decides on two tasks.
+
+The two sides do not start level. Each runtime words the same instructions in its own way, and dspy's longer prompt
+suits this model better. So the tables also give both programs as they are before any optimizing.
 
 MIPROv2 and GEPA get about {ROLLOUTS} rollouts. dspy 3.5 runs in its own environment. BootstrapFewShot has its
 defaults. MIPROv2 has 3 candidates, 4 trials and up to 16 demonstrations. It and GEPA validate on 16 messages and write
@@ -114,11 +117,13 @@ def section(results, name):
         each = ", ".join(f"{run['accuracy']:.0%}" for run in runs[optimizer])
         lines.append(f"| {optimizer} | {each} | {accuracy[optimizer]:.1%} | {tokens[optimizer]:,.0f} |")
     best = max(PEERS, key=lambda peer: (round(accuracy[peer], 6), -tokens[peer]))
-    lines += ["", f"dspy's best is {best}. Against it:", ""]
+    gain = {x: f"{100 * (accuracy[x] - accuracy[SEED if x in OURS else PEER_SEED]):+.1f}" for x in (*OURS, best)}
+    lines += ["", f"dspy's best is {best}, {gain[best]} points from its own start. Against it:", ""]
     for ours in OURS:
         lead, share = accuracy[ours] - accuracy[best], tokens[ours] / tokens[best]
         verdict = "met" if lead >= 0 and share <= 0.5 else "**missed**"
-        lines.append(f"- {ours}: {100 * lead:+.1f} points on {share:.2f} of its tokens; {verdict}.")
+        against = f"{100 * lead:+.1f} points on {share:.2f} of its tokens"
+        lines.append(f"- {ours}: {against}; {verdict}. That is {gain[ours]} from the seed agent.")
     return "\n".join(lines) + "\n"
 
 

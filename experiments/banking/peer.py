@@ -30,6 +30,8 @@ def with_feedback(gold, pred, trace=None, pred_name=None, pred_trace=None):
 
 def optimize(name, program, rows, seed, rollouts, writer):
     train, validation = rows[VALIDATION:], rows[:VALIDATION]
+    if name == "dspy, not optimized":
+        return program
     if name == "BootstrapFewShot":
         return dspy.BootstrapFewShot(metric=correct).compile(program, trainset=rows)
     if name == "MIPROv2":
