@@ -30,7 +30,6 @@ from tests.support.model_server import ModelServer, value  # noqa: E402
 from tests.support.sample_run import comparison, record  # noqa: E402
 
 REPEATS = 2
-LONG_SECONDS = 1  # a command that takes longer is run once
 HELD_OUT = 100
 
 
@@ -124,7 +123,7 @@ def build_files(size: Size) -> None:
 def timed(*arguments: str, repeats: int = REPEATS) -> tuple[float, float]:
     """The wall and CPU seconds of the quickest run."""
     runs = []
-    while len(runs) < repeats and not (runs and runs[0][0] > LONG_SECONDS):
+    for _ in range(repeats):
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
         wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -186,8 +185,8 @@ def write_report(columns: dict[str, dict[str, str]]) -> None:
         f"Made by `python experiments/commands.py` on {os.cpu_count()} {platform.machine()} cores, with Python "
         f"{platform.python_version()} and a load average of {os.getloadavg()[1]:.1f}. The runs are made up, and the "
         "model is scripted and answers at once. Each figure is wall seconds, with CPU seconds in brackets, for a new "
-        f"process with cached bytecode: the best of {REPEATS}, or one run of a command that changes something or takes "
-        f"over {LONG_SECONDS} s. The targets are 0.3 s for `--help`, and 1 s for `front`, `diff` and `show`."
+        f"process with cached bytecode: the best of {REPEATS}, or one run of a command that changes something or calls "
+        "the model. The targets are 0.3 s for `--help`, and 1 s for `front`, `diff` and `show`."
     )
     lines = ["# Speed of the commands", "", method, "", *sizes, "", "| | small | large |", "|---|---|---|", *rows]
     (ROOT / "reports").mkdir(exist_ok=True)
