@@ -46,7 +46,8 @@ operator was written and our two sizes were chosen; the `second` were not.
 
 The target is the accuracy of dspy's best optimizer on at most half of its tokens. Its optimizers differ tenfold in
 tokens, so nooa-opt runs at two sizes of `--max-rollouts`, with no reflector and `--holdout 0`. The smaller is a gamble
-that the command itself warns against: it decides on two tasks.
+that the command itself warns against: it decides on two tasks. BootstrapFewShot stops at four right answers and checks
+nothing, so where it is dspy's best, half of its tokens buys only about ten rollouts.
 
 The two sides do not start level. Each runtime words the same instructions in its own way, and dspy's longer prompt
 suits this model better. So the tables also give both programs as they are before any optimizing.
