@@ -131,8 +131,11 @@ def _reach(symbol: Symbol, names: dict[str, str]) -> Iterator[tuple[NoticeKind, 
 
 
 def _examples(symbol: Symbol | None) -> set[str]:
-    if symbol is None or not isinstance(symbol.node, Function) or ">>>" not in symbol.text:
+    if symbol is None or not isinstance(symbol.node, Function):
+        return set()
+    docstring = ast.get_docstring(symbol.node) or ""
+    if ">>>" not in docstring:
         return set()
     from nooa.examples import split_examples  # It loads the whole runtime, which most diffs do without.
 
-    return set(map(repr, split_examples(ast.get_docstring(symbol.node) or "", symbol.node.name)[1]))
+    return set(map(repr, split_examples(docstring, symbol.node.name)[1]))

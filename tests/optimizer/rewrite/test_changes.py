@@ -75,3 +75,10 @@ def test_reach_on_a_class_line_is_noticed():
     before = "class Triage(Agent):\n    def greet(self): ...\n"
     (notice,) = notices(before, before.replace("Agent", "Agent, context=open('notes').read()"))
     assert notice.text == "Triage now uses files: open."
+
+
+@pytest.mark.parametrize("prompt", [">>>", r"\x3e>>"])
+def test_an_example_is_noticed_however_its_docstring_is_spelled(prompt):
+    source = 'class A:\n    async def f(self, x):\n        """Answer.\n{}        """\n        ...\n'
+    example = f"\n        {prompt} await self.f(x=1)\n        2\n"
+    assert [notice.kind for notice in notices(source.format(""), source.format(example))] == ["examples"]
