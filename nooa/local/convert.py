@@ -1,4 +1,4 @@
-"""Converts a SmolLM2 checkpoint from safetensors to GGUF, with no torch."""
+"""Converts a SmolLM2 or SmolLM3 checkpoint from safetensors to GGUF, with no torch."""
 
 import json
 from collections.abc import Iterator
@@ -12,17 +12,22 @@ from rich.progress import track
 
 # Below this width, four-bit weights cost too much accuracy for the little time that they save.
 _WIDE = 2048
+_PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "llama-bpe"}
+# SmolLM3 thinks aloud for minutes unless told not to, and today's date in its prompt would change its answers daily.
+_SMOLLM3_SETTINGS = "{%- set enable_thinking = false -%}{%- macro strftime_now(_) -%}08 July 2025{%- endmacro -%}"
 
 
 def convert(source: Path, target: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     _describe_model(writer, config)
     _describe_tokenizer(writer, source, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     kinds = gguf.GGMLQuantizationType
-    for name, weights in _tensors(source / "model.safetensors"):
+    tensors = [tensor for shard in sorted(source.glob("*.safetensors")) for tensor in _tensors(shard)]
+    for name, halves in track(tensors, "Converting the model", console=Console(stderr=True)):
+        weights = (halves.astype(np.uint32) << 16).view(np.float32)
         if count := heads.get(name.split(".")[-2]):
             # llama.cpp rotates adjacent pairs, where the checkpoint rotates the two halves of a head.
             weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
@@ -36,15 +41,14 @@ def convert(source: Path, target: Path) -> None:
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, Any]]:
-    """Read directly, because the safetensors package cannot give bfloat16 to numpy."""
+    """The bits of each, read directly, because the safetensors package cannot give bfloat16 to numpy."""
     data = np.memmap(path, np.uint8, "r")
     start = 8 + int(data[:8].view("<u8")[0])
     header = json.loads(data[8:start].tobytes())
     header.pop("__metadata__", None)
-    for name, entry in track(header.items(), "Converting the model", console=Console(stderr=True)):
+    for name, entry in header.items():
         begin, end = entry["data_offsets"]
-        halves = data[start + begin : start + end].view("<u2")
-        yield name, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+        yield name, data[start + begin : start + end].view("<u2").reshape(entry["shape"])
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -60,15 +64,21 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
-    vocabulary = tokenizer["model"]["vocab"]
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"] | special
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads((source / "tokenizer_config.json").read_bytes())["chat_template"])
+    writer.add_chat_template(_template(source, config))
+
+
+def _template(source: Path, config: dict[str, Any]) -> str:
+    if config["model_type"] == "smollm3":
+        return _SMOLLM3_SETTINGS + (source / "chat_template.jinja").read_text(encoding="utf-8")
+    return str(json.loads((source / "tokenizer_config.json").read_bytes())["chat_template"])

@@ -1,11 +1,17 @@
-"""Finds the GGUF file for a model name, downloading and converting SmolLM2 on first use."""
+"""Finds the GGUF file for a model name, downloading and converting SmolLM on first use."""
 
 import importlib.util
 import os
 import tempfile
 from pathlib import Path
 
-SIZES = ("135M", "360M", "1.7B")
+SIZES = {
+    "135M": "SmolLM2-135M-Instruct",
+    "360M": "SmolLM2-360M-Instruct",
+    "1.7B": "SmolLM2-1.7B-Instruct",
+    "3B": "SmolLM3-3B",
+}
+DEFAULT_SIZE = "1.7B"
 
 
 class LocalModelError(RuntimeError):
@@ -16,17 +22,17 @@ def locate(model: str) -> Path:
     """Where the weights of `model` are, or will be. Nothing is downloaded."""
     if importlib.util.find_spec("llama_cpp") is None:
         raise LocalModelError("The embedded model is not installed. Install nooa-opt again with the extra [local].")
-    name = model.partition("/")[2] or SIZES[-1]
+    name = model.partition("/")[2] or DEFAULT_SIZE
     if name.endswith(".gguf"):
         if not Path(name).expanduser().is_file():
             raise LocalModelError(f"There is no model file at {name}.")
         return Path(name).expanduser()
-    size = name.upper().removeprefix("SMOLLM2-").removesuffix("-INSTRUCT")
+    size = name.upper().removeprefix("SMOLLM2-").removeprefix("SMOLLM3-").removesuffix("-INSTRUCT")
     if size not in SIZES:
         choices = ", ".join(f"local/{size}" for size in SIZES)
         raise LocalModelError(f"Unknown embedded model {model!r}. Use {choices} or local/PATH.gguf.")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "nooa" / f"SmolLM2-{size}-Instruct.gguf"
+    return cache / "nooa" / f"{SIZES[size]}.gguf"
 
 
 def fetch(model: str) -> Path:
@@ -37,7 +43,7 @@ def fetch(model: str) -> Path:
 
         from nooa.local.convert import convert
 
-        files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+        files = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "model*.safetensors"]
         try:
             source = snapshot_download(f"HuggingFaceTB/{path.stem}", allow_patterns=files)
         except OSError as error:
