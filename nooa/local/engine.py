@@ -71,7 +71,7 @@ class Engine:
         self._admit()
         unread = {job: job.tokens[len(self._held[slot]) :][:_MOST_READ] for job, slot in self._running.items()}
         spare = -sum(map(len, unread.values())) % _ROWS if self._model.can_rewind else 0
-        rows, first_rows = [], {}
+        rows, first_rows = list[Row](), {}
         for job, slot in self._running.items():
             start, guessed = len(self._held[slot]), []
             if start + len(unread[job]) == len(job.tokens):

@@ -1,8 +1,10 @@
+import asyncio
 import json
 from pathlib import Path
 
 import pytest
 
+from nooa.local.client import complete
 from nooa.local.server import without_bounds
 from tests.support.command import command
 
@@ -35,3 +37,28 @@ def test_a_broken_model_file_is_named_without_a_traceback(capfd, tmp_path):
     (tmp_path / "cut.gguf").write_text("GGUF")
     command("eval", TRIAGE, "--suite", "tickets", "--model", f"local/{tmp_path}/cut.gguf", status=2)
     assert capfd.readouterr().err == f"{tmp_path}/cut.gguf is not a whole GGUF file that llama.cpp can read.\n"
+
+
+@pytest.mark.real_model
+async def test_requests_at_once_keep_their_own_schema_seed_and_failure():
+    def ask(text, **options):
+        return complete({"model": "local/360M", "messages": [{"role": "user", "content": text}], **options})
+
+    def only(word):
+        return {"json_schema": {"schema": {"enum": [word]}}}
+
+    story = {"temperature": 1, "max_tokens": 12}
+    abandoned = asyncio.create_task(ask("Count to a thousand.", max_tokens=4000))
+    *replies, refusal = await asyncio.gather(
+        ask("Say yes.", response_format=only("Zürich")),
+        ask("Say yes.", response_format=only("qxz")),
+        *(ask("Invent a story.", seed=seed, **story) for seed in (1, 2)),
+        ask("word " * 9000),
+        return_exceptions=True,
+    )
+    abandoned.cancel()
+    first, second, *stories = (reply["message"]["content"] for reply in replies)
+    assert (json.loads(first), json.loads(second)) == ("Zürich", "qxz")
+    assert stories[0] != stories[1]
+    assert "context window" in str(refusal)
+    assert "Paris" in (await ask("What is the capital of France?", stop="."))["message"]["content"]
