@@ -20,12 +20,14 @@ StrPath = str | os.PathLike[str]
 Several = str | Sequence[str]
 
 _FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
-_PATHS = ("agent", "suite", "data_dir", "allow_read", "python")
+_PATHS = ("agent", "edit", "suite", "data_dir", "allow_read", "python")
 
 
 class Options(TypedDict, total=False):
     """The fields of `Settings`, as the Python API takes them."""
 
+    edit: StrPath | Sequence[StrPath]
+    factory: str
     suite: "StrPath | Iterable[Any] | Suite"
     entry: str
     expected: str
@@ -81,7 +83,7 @@ def inherited(earlier: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
     changed = {name for name, value in given.items() if value != getattr(earlier, name)}
     dropped = {"start_from"}
     if "agent" in changed:
-        dropped |= {"entry", "only", "freeze"}
+        dropped |= {"entry", "edit", "factory", "only", "freeze"}
     if "suite" in changed:
         dropped |= {"data_dir"}
     if "scorer" in changed:

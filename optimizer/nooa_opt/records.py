@@ -1,5 +1,6 @@
 """The values that pass between the optimizer's parts and into its journal."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -48,6 +49,8 @@ class Candidate:
     goal: Goal = "score"
     targets: frozenset[str] = frozenset()  # the failures that this edit was written to fix
     effort: float = 0.0  # what proposing it took, in the run's cost unit
+    # Every editable file but the entry file, by its POSIX path relative to the working folder.
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,27 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    """One call of a tool that the user marked as having side effects."""
+
+    tool: str
+    arguments: dict[str, Any]
+    outcome: str  # what it returned or raised, cut short if long
+    how: Literal["made", "replayed", "stand-in"]
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    """One turn of a conversation. A turn with no expected answer has no score."""
+
+    inputs: dict[str, Any]
+    expected: Any
+    answer: Any
+    score: float | None = None
+    feedback: str = ""
+
+
+@dataclass(frozen=True)
 class Trace:
     """All that happened in one rollout. It is large, so it is kept on disk and read when needed."""
 
@@ -91,6 +115,9 @@ class Trace:
     answer: Any
     exchanges: tuple[Exchange, ...] = ()
     output: str = ""
+    turns: tuple[TurnResult, ...] = ()  # of a conversation
+    tools_used: dict[str, int] = field(default_factory=dict)  # how often each tool and skill was called
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ def flag(name: str) -> str:
 class Settings:
     agent: str
 
+    edit: tuple[str, ...] = option((), "Agent", "Another file or folder that may be rewritten. Repeatable.", "PATH")
+    factory: str | None = option(None, "Agent", "The function that builds the agent.", "module:function")
+
     suite: str = option("", "Suite", "A built-in suite, a data file, a folder or a Python file.", "NAME|FILE")
     entry: str | None = option(None, "Suite", "The method to call. By default, the one that fits.", "Class.method")
     expected: str = option("expected", "Suite", "The column that holds the answers.", "COLUMN")

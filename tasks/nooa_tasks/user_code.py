@@ -20,6 +20,8 @@ def import_reference(reference: str) -> tuple[ModuleType, Any]:
     location, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
     if location.endswith(".py") and not Path(location).is_file():
         raise SuiteError(f"There is no file {Path(location)}.")
+    if Path("src").is_dir():  # A project with this layout needs no PYTHONPATH.
+        _make_importable(Path("src").resolve())
     with running(reference):
         module = _run_file(Path(location).resolve()) if location.endswith(".py") else _import(location)
     if name and not hasattr(module, name):

@@ -37,7 +37,8 @@ class Grouped(TyperCommand):
 
 def with_settings(*wanted: str) -> Callable[[Command], Command]:
     """Add an option for each wanted setting or group. The command's first parameter gets those that were given."""
-    fields = [field for field in dataclasses.fields(Settings) if {field.name, field.metadata.get("group")} & {*wanted}]
+    names = {*wanted, "Agent"} if "agent" in wanted else {*wanted}
+    fields = [field for field in dataclasses.fields(Settings) if {field.name, field.metadata.get("group")} & names]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rewrite.outline import parse
-from nooa_opt.rollout.sandbox.secrets import written_secrets
+from nooa_opt.rollout.sandbox.secrets import secrets_in
 from nooa_tasks.catalogue import BUILT_IN
 
 
@@ -33,7 +33,7 @@ def _seed_hint(path: Path) -> str:
 
 def refuse_secrets(path: str, source: str, keys: Iterable[str | None]) -> None:
     """Masking a key would not do: a rewrite could carry the mask back into the user's file."""
-    if secrets := written_secrets(source, keys):
+    if secrets := secrets_in(path, source, keys):
         line = source.count("\n", 0, min(map(source.find, secrets))) + 1
         raise BadInput(
             f"{path}, line {line} holds a key or password, and the file would be sent to the reflector and"

@@ -2,15 +2,17 @@
 
 import gc
 import hashlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from nooa.redact import redact
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.models import Models, choose_models
-from nooa_opt.rollout.sandbox.secrets import variable_secrets
+from nooa_opt.rollout.readable import readable_files
+from nooa_opt.rollout.sandbox.secrets import secrets_in
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Live, Signature, Suite, Task
@@ -25,7 +27,6 @@ from nooa_tasks.wording import listed
 
 DEFAULT_CONCURRENCY = 8
 FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
-_IDLE_AGENT = "import nooa\n\nclass Idle(nooa.Agent):\n    async def run(self, value):\n        return None\n"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,25 @@ class Bench:
     test_tasks: list[Task]
     models: Models
     workers: Workers
+    files: Mapping[str, str] = field(default_factory=dict)  # the seed's, as in `Candidate.files`
+
+    def editable(self, path: str) -> bool:
+        """Whether a rewrite may write this path: the entry file, one of `files`, or a new one in an edited folder."""
+        return self.workers.edited.allows(path)
+
+    @cached_property
+    def readable(self) -> Mapping[str, str]:
+        """The agent's other modules, skills and prompt files, which a reflector may read but not edit."""
+        workers = self.workers
+        texts = readable_files(workers.policy, workers.edited, workers.mask, self.source)
+        return {
+            name: redact(text, self._keys) if secrets_in(name, text, self._keys) else text
+            for name, text in texts.items()
+        }
+
+    @property
+    def _keys(self) -> list[str | None]:
+        return [*(route.get("api_key") for route in self.models.routes.values()), *self.workers.edited.keys]
 
     @property
     def concurrency(self) -> int:
@@ -52,9 +72,14 @@ class Bench:
     @property
     def identity(self) -> dict[str, str]:
         """What must stay the same for a run's scores to compare, and so for it to be resumed."""
+        edited = self.workers.edited
+        editable = {str(edited.project / name) for name in edited.files}
+        modules = {name: text for name, (file, text) in self.workers.policy.modules.items() if file not in editable}
         return {
             "agent": _digest(self.source),
-            **{f"agent's module {name}.py": _digest(text) for name, text in self.workers.modules.items()},
+            **{f"agent's module {name}.py": _digest(text) for name, text in modules.items()},
+            **{f"agent's file {name}": _digest(text) for name, text in self.files.items()},
+            **({"factory": self.workers.policy.factory} if self.workers.policy.factory else {}),
             "suite": self.suite_digest,
             "models": self.models.identity,
             "entry": self.entry.name,
@@ -80,11 +105,12 @@ class Bench:
         unsealed = sum(task.split != "test" for task in tasks)
         if unsealed < len(tasks) and searched < unsealed:
             notes.append(f"{unsealed - searched:,} search tasks are related to a test task, and are left out.")
+        notes += [f"{name} {why}, so it is not editable." for name, why in self.workers.edited.skipped.items()]
         return [*self.suite.remarks, *notes]
 
     def require_fit_to_search(self) -> None:
-        keys = [route.get("api_key") for route in self.models.routes.values()]
-        refuse_secrets(self.settings.agent, self.source, [*keys, *variable_secrets(self.settings.allow_env)])
+        for path, text in {self.settings.agent: self.source, **self.files}.items():
+            refuse_secrets(path, text, self._keys)
         name, searched, sealed = self.suite.name, len(self.search_tasks), len(self.test_tasks)
         if searched < FEWEST_TASKS or (self.settings.holdout and sealed < FEWEST_TASKS):
             fixed = any(task.split == "test" for task in self.suite.tasks)
@@ -100,7 +126,7 @@ def _digest(text: str) -> str:
 async def _try_live_inputs(suite: Suite, workers: Workers, models: Models) -> None:
     """An input that cannot be built would otherwise look like an agent that always crashes."""
     for task, name in samples(suite.tasks, Live):
-        job = Job(_IDLE_AGENT, "Idle.run", pack({"value": task.inputs[name]}), models.allowed[0])
+        job = Job("", "", pack({"value": task.inputs[name]}), models.allowed[0], bare=True)
         if error := (await workers.run(job, {}, lambda: 0.0)).error:
             raise BadInput(f"{suite.name}, {task.where}: {name!r} cannot be built in a worker:\n{error}")
 
@@ -134,4 +160,4 @@ async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
         models = choose_models(settings, description.models)
         await _try_live_inputs(suite, workers, models)
         await models.warm_up()
-        yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers)
+        yield Bench(settings, source, suite, entry, search_tasks, test_tasks, models, workers, workers.edited.files)

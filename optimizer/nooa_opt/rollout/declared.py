@@ -68,9 +68,9 @@ class Declared:
         return route
 
 
-def declared_clients(agent: Path) -> list[Declared]:
+def declared_clients(agent: Path, factory: str | None) -> list[Declared]:
     """Those in the agent file, and then those in the local modules that it imports."""
-    sources = follow_imports(agent.resolve(), set()).sources
+    sources = follow_imports(agent.resolve(), set(), factory).sources
     return _through_aliases([client for file, text in sources.items() for client in _clients_in(file, text)])
 
 

@@ -116,7 +116,7 @@ class Models:
 def choose_models(settings: Settings, named_in_file: Sequence[str], *, download: bool = True) -> Models:
     """`named_in_file` are the models that the agent file asked for as it loaded in a worker."""
     given = dict(map(parse_price, settings.price))
-    clients = declared_clients(Path(settings.agent))
+    clients = declared_clients(Path(settings.agent), settings.factory)
     own = _own_models(named_in_file, clients, Path(settings.agent))
     allowed, why = _allowed(settings, tuple(own.values()))
     if settings.model:

@@ -100,7 +100,9 @@ class Runner:
         self, candidate: Candidate, task: Task, inputs: dict[str, Any], tab: Tab, act: Handler
     ) -> tuple[Result, float]:
         models = self._broker.models
-        job = Job(candidate.source, self._entry.name, inputs, models.allowed[0], models.toolless, tab.seed)
+        job = Job(
+            candidate.source, self._entry.name, inputs, models.allowed[0], models.toolless, tab.seed, candidate.files
+        )
         started, blocked = time.monotonic(), self._blocked
 
         def waited() -> float:

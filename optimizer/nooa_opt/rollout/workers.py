@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.cluster.coordinator import Cluster
 from nooa_opt.rollout.cluster.reruns import rerun_if_lost
 from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler
-from nooa_opt.rollout.sandbox.grants import make_policy
+from nooa_opt.rollout.sandbox.grants import policy_and_edited
 from nooa_opt.rollout.sandbox.host import Host
 from nooa_opt.rollout.sandbox.needs import Needs
 from nooa_opt.rollout.sandbox.process import Completed, HostLost
@@ -37,6 +37,8 @@ class Job:
     model: str  # for agents that name none
     toolless: tuple[str, ...] = ()  # the names under which a model that cannot call tools is served
     seed: bool = False  # it is the user's own agent, so whatever the sandbox hides from it is noted
+    files: Mapping[str, str] = field(default_factory=dict)  # an editable file that it lacks has the seed's text
+    bare: bool = False  # only the inputs are built, and no agent
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class Description(BaseModel, frozen=True):
 class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
         self.settings = settings
-        policy = make_policy(settings, private_paths)
-        self.modules = {name: text for name, (_, text) in policy.modules.items()}  # the agent's local ones
+        policy, self.edited = policy_and_edited(settings, private_paths)
+        self.policy = policy
         self._host, self.needs = Host(policy), Needs(policy)
         self.mask = self._host.mask
         self._cluster = Cluster(settings.cluster, policy) if settings.cluster else None
@@ -93,12 +95,18 @@ class Workers:
         wanted = (self.settings.entry or "").partition(".")[0]
         for name, needs in description.needy.items():
             if name == wanted or not description.methods:
-                raise BadInput(f"{name} cannot be made for a rollout. Give its {', '.join(needs)} a default value.")
+                raise BadInput(
+                    f"{name} cannot be made for a rollout. Give its {', '.join(needs)} a default value, "
+                    "or name a function that builds it with --factory module:function."
+                )
         return description.model_copy(update={"needs": self.needs.of(done.misses)})
 
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
-        done = await self._converse(vars(job), handlers, waited, self.settings.timeout)
+        changes = {name: text for name, text in job.files.items() if self.edited.files.get(name) != text}
+        if refused := [name for name in changes if not self.edited.allows(name)]:
+            return Result(error=f"{refused[0]} may not be written. --edit names the files and folders that may.")
+        done = await self._converse(vars(job) | {"files": None}, handlers, waited, self.settings.timeout, changes)
         needs = self.needs.of(done.misses) if job.seed else ()
         return Result(done.answer, done.error, done.output, done.denied, done.limited, needs)
 
@@ -129,10 +137,15 @@ class Workers:
             await insist_on_confinement(self._host)
 
     async def _converse(
-        self, order: dict[str, Any], handlers: Mapping[str, Handler], waited: Callable[[], float], timeout: float
+        self,
+        order: dict[str, Any],
+        handlers: Mapping[str, Handler],
+        waited: Callable[[], float],
+        timeout: float,
+        changes: Mapping[str, str] = {},
     ) -> Done:
         async def attempt(handlers: Mapping[str, Handler]) -> Done:
-            session = await (self._cluster or self._host).open(self._imported)
+            session = await (self._cluster or self._host).open(self._imported, changes)
             return await Conversation(session, handlers, waited).hold(order | {"fields": _FIELDS}, timeout)
 
         with _stopping_if_lost():

@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import itertools
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -54,7 +54,8 @@ class Machine:
 
 
 class RemoteSession:
-    def __init__(self, machine: Machine, imported: list[str]) -> None:
+    def __init__(self, machine: Machine, imported: list[str], changes: dict[str, str]) -> None:
+        self._changes = changes
         self._machine, self._imported, self._number = machine, imported, next(machine.numbers)
         self._opening: asyncio.Task[bytes | None] | None = None
         self._opened = False
@@ -64,7 +65,8 @@ class RemoteSession:
         if self._opening:
             await self._machine.call("send", self._number, line)
         else:  # The first line starts the worker, and the same call brings back its first message.
-            self._opening = asyncio.create_task(self._machine.call("open", self._number, self._imported, line))
+            opening = self._machine.call("open", self._number, self._imported, self._changes, line)
+            self._opening = asyncio.create_task(opening)
 
     async def receive(self) -> bytes:
         line = await asyncio.shield(self._opening) if self._opening and not self._opened else None
@@ -112,12 +114,12 @@ class Cluster:
     async def aclose(self) -> None:
         await self._stack.aclose()
 
-    async def open(self, imported: Iterable[str] = ()) -> RemoteSession:
+    async def open(self, imported: Iterable[str] = (), changes: Mapping[str, str] = {}) -> RemoteSession:
         for _ in range(round(PATIENCE_SECONDS / BEAT_SECONDS)):
             if self._rolling.done():
                 self._rolling.result()
             if living := [machine for machine in self._machines.values() if not machine.lost.done()]:
-                return RemoteSession(min(living, key=lambda machine: machine.load), list(imported))
+                return RemoteSession(min(living, key=lambda machine: machine.load), list(imported), dict(changes))
             await asyncio.sleep(BEAT_SECONDS)
         raise RunStopped(f"The cluster at {self._address} has had no workers for {PATIENCE_SECONDS:g} seconds.")
 

@@ -40,8 +40,8 @@ class Tenancy:
     async def renew(self) -> None:
         self._heard = time.monotonic()
 
-    async def open(self, number: int, imported: list[str], order: bytes) -> bytes | None:
-        self._sessions[number] = await self._host.open(imported)
+    async def open(self, number: int, imported: list[str], changes: dict[str, str], order: bytes) -> bytes | None:
+        self._sessions[number] = await self._host.open(imported, changes)
         await self.send(number, order)
         return await self.receive(number)
 

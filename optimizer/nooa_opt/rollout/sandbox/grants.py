@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.declared import declared_clients
+from nooa_opt.rollout.sandbox.edited import Edited, find_edited
 from nooa_opt.rollout.sandbox.local_modules import Imports, follow_imports
 from nooa_opt.rollout.worker.paths import is_secret, is_within
 from nooa_opt.rollout.worker.policy import Policy
@@ -19,33 +20,44 @@ _NAMED_KEY = re.compile(rf"""["']({PROVIDER_KEY})["']""")
 
 
 def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
+    return policy_and_edited(settings, private_paths)[0]
+
+
+def policy_and_edited(settings: Settings, private_paths: Sequence[str]) -> tuple[Policy, Edited]:
     agent = Path(settings.agent).resolve()
     private = {Path(path).resolve() for path in (*private_paths, ".nooa-opt")}
-    imports = follow_imports(agent, private)
-    return Policy(
+    imports = follow_imports(agent, private, settings.factory)
+    edited = find_edited(settings, imports, private)
+    entry = {agent.relative_to(edited.project).as_posix(): imports.seed} if edited.project in agent.parents else {}
+    policy = Policy(
         agent_file=str(agent),
         agent_module=imports.agent_module,
         project=str(Path.cwd()),
         roots=[str(root) for root in imports.roots],
         modules=imports.modules,
+        factory=imports.factory,
+        edited=edited.named,
+        files=edited.files | entry if edited.named else {},
         libraries=sorted(imports.libraries),
-        readable=[_readable(path, private) for path in settings.allow_read],
+        readable=[*(_readable(path, private) for path in settings.allow_read), *map(str, edited.assets)],
         private=sorted(map(str, private)),
         variables=[_variable(name, settings) for name in settings.allow_env],
-        stand_ins=_model_variables(agent, imports),
+        stand_ins=_model_variables(settings, imports),
         net=settings.allow_net or settings.no_sandbox,
         programs=settings.allow_exec or settings.no_sandbox,
         confined=not settings.no_sandbox,
         memory_mb=settings.memory_mb,
         python=settings.python,
     )
+    return policy, edited
 
 
-def _model_variables(agent: Path, imports: Imports) -> list[str]:
+def _model_variables(settings: Settings, imports: Imports) -> list[str]:
     """The variables that the code insists on or checks for, though only the broker needs their values."""
     text = "\n".join(imports.sources.values())
     keys = {*_REQUIRED_KEY.findall(text), *filter(os.environ.get, _NAMED_KEY.findall(text))}
-    return sorted(keys.union(*(client.variables() for client in declared_clients(agent))))
+    clients = declared_clients(Path(settings.agent), settings.factory)
+    return sorted(keys.union(*(client.variables() for client in clients)))
 
 
 def _readable(given: str, private: set[Path]) -> str:

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
@@ -18,12 +18,15 @@ from nooa_opt.rollout import worker
 from nooa_opt.rollout.sandbox import interpreter, usage
 from nooa_opt.rollout.sandbox.process import Completed, HostLost, Process
 from nooa_opt.rollout.sandbox.secrets import Mask
+from nooa_opt.rollout.sandbox.trees import Trees
 from nooa_opt.rollout.worker.paths import ANSWER_PACKAGES, is_secret
 from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES, Policy, Start
 
 WATCH_SECONDS = 0.1
 WATCH_SHARE = 0.03  # of a core, at most
 OPEN_FILES = 10_240
+# What these folders are called in all that leaves a worker, so that requests can be replayed.
+TREE_NAME, SCRATCH_NAME = "/nooa-opt/project", "/nooa-opt/work"
 
 
 class Host:
@@ -40,6 +43,7 @@ class Host:
         self._stack.callback(_remove, home := _temporary_folder())
         self.home = Path(home.name).resolve()
         self.policy.save(self.home)
+        self._trees = Trees(self.policy, self.home)
         (self.home / "lent.json").write_text(json.dumps(interpreter.loans()))
         self._control, theirs = socket.socketpair()
         self._stack.callback(self._control.close)
@@ -64,10 +68,18 @@ class Host:
     async def aclose(self) -> None:
         await self._stack.aclose()
 
-    async def open(self, imported: Iterable[str] = ()) -> "Session":
-        """A fresh worker. The server first imports those of `imported` that it knows to be safe."""
+    async def open(self, imported: Iterable[str] = (), changes: Mapping[str, str] = {}) -> "Session":
+        """A fresh worker, with `changes` to the seed's files.
+
+        The server first imports those of `imported` that it knows to be safe.
+        """
+        tree = self._trees.with_changes(changes) if self.policy.edited else None
         scratch = _temporary_folder(self.home)
-        for name, target in self._links.items():
+        start, mask = Start(scratch.name), self.mask
+        if tree:
+            start = Start(scratch.name, tree=str(tree), changed=list(changes))
+            mask = mask.with_folders({str(tree): TREE_NAME, scratch.name: SCRATCH_NAME})
+        for name, target in (self._links_into(tree) if tree else self._links).items():
             Path(scratch.name, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch.name, name).symlink_to(target)
         ours, theirs = socket.socketpair()
@@ -75,12 +87,21 @@ class Host:
             undo.enter_context(scratch)
             undo.enter_context(ours)
             with theirs:
-                process = self._fork(Start(scratch.name), theirs.fileno(), imported)
+                process = self._fork(start, theirs.fileno(), imported)
             undo.callback(process.stop)
             await process.started.wait()  # A queue at the fork server is not part of a rollout's time.
             streams = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
             undo.pop_all()
-        return Session(process, scratch, self.mask, *streams)
+        return Session(process, scratch, mask, *streams)
+
+    def _links_into(self, tree: Path) -> dict[Path, Path]:
+        """Relative paths must lead to the candidate's files, and not to the user's."""
+        edited = [Path(name) for name in self.policy.edited]
+        if Path() in edited:
+            edited = [Path(entry.name) for entry in tree.iterdir()]
+        project = Path(self.policy.project)
+        links = {name: tree / name if path == project / name else path for name, path in self._links.items()}
+        return _outermost(links | {name: tree / name for name in edited})
 
     async def command(
         self, argv: Sequence[str], folder: Path, read: Iterable[Path], timeout: float, stdin: bytes
@@ -197,6 +218,10 @@ def _links(policy: Policy) -> dict[Path, Path]:
     at_home = [path for path in granted if home in path.parents and not path.is_relative_to(project)]
     links = {path.relative_to(home): path for path in at_home}
     links |= {path.relative_to(project): path for path in granted if path.is_relative_to(project)}
+    return _outermost(links)
+
+
+def _outermost(links: dict[Path, Path]) -> dict[Path, Path]:
     return {name: path for name, path in links.items() if links.keys().isdisjoint(name.parents)}
 
 

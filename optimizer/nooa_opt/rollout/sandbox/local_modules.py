@@ -22,6 +22,7 @@ class Imports:
     roots: list[Path]
     modules: dict[str, tuple[str, str]] = field(default_factory=dict)  # file and text, by name
     libraries: set[str] = field(default_factory=set)
+    factory: str | None = None
 
     @property
     def sources(self) -> dict[str, str]:
@@ -29,12 +30,17 @@ class Imports:
         return {self.agent_file: self.seed} | dict(self.modules.values())
 
 
-def follow_imports(agent: Path, private: set[Path]) -> Imports:
-    """Modules are looked for beside the agent, above its package, and in the working folder."""
-    root = next((folder for folder in agent.parents if not (folder / "__init__.py").exists()), agent.parent)
-    name = "candidate" if root == agent.parent else ".".join(agent.with_suffix("").relative_to(root).parts)
-    found = Imports(str(agent), name, _read(agent), list(dict.fromkeys([agent.parent, root, Path.cwd()])))
+def follow_imports(agent: Path, private: set[Path], factory: str | None = None) -> Imports:
+    """Modules are looked for beside the agent, above its package, in the working folder and in `src`."""
+    root, name = _import_name(agent)
+    name = "candidate" if root == agent.parent else name
+    layouts = [folder for folder in (*agent.parents[:3], Path.cwd() / "src") if folder.name == "src"]
+    roots = list(dict.fromkeys([agent.parent, root, Path.cwd(), *filter(Path.is_dir, layouts)]))
+    found = Imports(str(agent), name, _read(agent), roots)
     pending = [*_with_parents(name)[:-1], *_imported(found.seed, name.rpartition(".")[0])]
+    if factory:
+        found.factory = _factory(factory, roots)
+        pending += _with_parents(found.factory.partition(":")[0])
     for name in pending:
         if name in found.modules or name in found.libraries or name == found.agent_module:
             continue
@@ -52,6 +58,25 @@ def follow_imports(agent: Path, private: set[Path]) -> Imports:
     _add_namespaces(found)
     found.libraries = {name for name in found.libraries if name.partition(".")[0] not in found.modules}
     return found
+
+
+def _import_name(file: Path) -> tuple[Path, str]:
+    """The folder that a file is imported from, and its name there."""
+    root = next((folder for folder in file.parents if not (folder / "__init__.py").exists()), file.parent)
+    return root, ".".join(file.with_suffix("").relative_to(root).parts)
+
+
+def _factory(given: str, roots: list[Path]) -> str:
+    """`module:function`, from that or from `file.py:function`. The file's root joins `roots`."""
+    module, _, function = given.rpartition(":")
+    if module.endswith(".py"):
+        if not Path(module).is_file():
+            raise BadInput(f"--factory {given}: there is no file {module}.")
+        root, module = _import_name(Path(module).resolve())
+        roots += [] if root in roots else [root]
+    if not all(map(str.isidentifier, [*module.split("."), *function.split(".")])):
+        raise BadInput(f"--factory takes module:function, such as shop.app:build_agent, not {given!r}.")
+    return f"{module}:{function}"
 
 
 def _add_namespaces(found: Imports) -> None:

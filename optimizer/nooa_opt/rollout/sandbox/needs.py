@@ -31,7 +31,7 @@ class Needs:
     @cached_property
     def foreseen(self) -> list[str]:
         """The options that the code calls for as it is written, whether or not a task reaches those lines."""
-        sources = follow_imports(Path(self._policy.agent_file), set()).sources
+        sources = follow_imports(Path(self._policy.agent_file), set(), self._policy.factory).sources
         misses = (miss for file, text in sources.items() for miss in mentioned(file, text))
         return self.of((kind, name) for kind, name in misses if not name.startswith(self._mostly_open))
 
@@ -66,6 +66,8 @@ class Needs:
             return self._pattern(name)
         path = Path(os.path.normpath((Path.home() if kind == "home" else self._project) / name))
         is_code = str(path) in (policy.agent_file, *(file for file, _ in policy.modules.values()))
+        if kind == "closed" and path in self._in_tree and not is_code:  # The user's own copy is not the candidate's.
+            return f"(a relative path or one built from __file__, in place of {name})"
         return self._reading(path) if self._is_withheld(path) and not is_code else None
 
     def _variable(self, name: str) -> str | None:
@@ -76,7 +78,8 @@ class Needs:
 
     @cached_property
     def _for_the_broker(self) -> set[str]:
-        return {name for client in declared_clients(Path(self._policy.agent_file)) for name in client.settings()}
+        clients = declared_clients(Path(self._policy.agent_file), self._policy.factory)
+        return {name for client in clients for name in client.settings()}
 
     @cached_property
     def _in_dotenv(self) -> set[str]:
@@ -92,9 +95,15 @@ class Needs:
         folder = next(place for place in (Path(pattern), *Path(pattern).parents) if (self._project / place).exists())
         return self._reading(Path(os.path.normpath(self._project / folder)))
 
+    @cached_property
+    def _in_tree(self) -> set[Path]:
+        """The editable files and their folders, of which each rollout has a copy."""
+        names = map(Path, (*self._policy.files, *self._policy.edited))
+        return {self._project / place for name in names for place in (name, *name.parents)}
+
     def _is_withheld(self, path: Path) -> bool:
         """Whether it exists, is not granted, and could be."""
-        if not os.access(path, os.R_OK) or path.name == "__pycache__":
+        if not os.access(path, os.R_OK) or path.name == "__pycache__" or path in self._in_tree:
             return False
         real, policy = path.resolve(), self._policy
         closed = is_within(real, map(Path, policy.private)) or any(map(is_secret, (real, *real.parents)))

@@ -1,10 +1,11 @@
 """Finds the secrets that a worker is given, and keeps them out of all that it sends."""
 
 import ast
+import copy
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
 from nooa.redact import SHORTEST_SECRET, is_secret_name, redact, url_passwords
@@ -31,10 +32,21 @@ def written_secrets(source: str, known: Iterable[str | None] = ()) -> list[str]:
     """The keys and passwords in a file's strings and comments."""
     if read.syntax_error(source):
         return []
-    masked, credentials = redact(source, known), _CREDENTIAL.findall(source)
     nodes = ast.walk(read.parse(source))
     strings = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    words = [word for text in (*strings, *read.comments(source)) for word in _KEY_LIKE.findall(text)]
+    return _secrets_among([*strings, *read.comments(source)], source, known)
+
+
+def secrets_in(name: str, text: str, known: Iterable[str | None] = ()) -> list[str]:
+    """The keys and passwords in a file of any kind."""
+    is_code = name.endswith(".py") and not read.syntax_error(text)
+    return written_secrets(text, known) if is_code else _secrets_among([text], text, known)
+
+
+def _secrets_among(texts: list[str], source: str, known: Iterable[str | None]) -> list[str]:
+    if not (words := [word for text in texts for word in _KEY_LIKE.findall(text)]):
+        return []
+    masked, credentials = redact(source, known), _CREDENTIAL.findall(source)
     return [
         word for word in words if source.count(word) > masked.count(word) or any(found in word for found in credentials)
     ]
@@ -51,6 +63,12 @@ class Mask:
         spellings = dict.fromkeys(spelling for secret in secrets for spelling in _spellings(secret))
         placeholders = {spelling: f"[redacted {number}]" for number, spelling in enumerate(spellings, 1)}
         self._pairs = sorted(placeholders.items(), key=lambda pair: -len(pair[0]))
+
+    def with_folders(self, folders: Mapping[str, str]) -> "Mask":
+        """A mask that also gives these folders, which differ between rollouts, steady names."""
+        wider = copy.copy(self)
+        wider._pairs = [*folders.items(), *self._pairs]
+        return wider
 
     def hide(self, text: str) -> str:
         for secret, placeholder in self._pairs:

@@ -1,6 +1,6 @@
 """The script that starts a fork server, in an interpreter that need not have nooa-opt installed.
 
-Usage: boot.py HOME, or boot.py HOME --spawned for a single worker that is confined already.
+Usage: boot.py HOME, or boot.py HOME --spawned START for a single worker that is confined already.
 """
 
 import importlib.machinery
@@ -43,7 +43,7 @@ def main() -> None:
     from nooa_opt.rollout.worker import server
 
     if "--spawned" in sys.argv:
-        server.work_alone(home)
+        server.work_alone(home, sys.argv[-1])
     else:
         server.Server(home).serve()
 

@@ -22,6 +22,7 @@ _NO_NET = "The sandbox denies network access. --allow-net permits it."
 _NO_PROGRAMS = "The sandbox denies starting programs. --allow-exec permits it."
 _NO_WRITING = "The sandbox denies writing outside the working folder. Only --no-sandbox permits it."
 _NO_SECRETS = "The sandbox denies reading answers, keys and the run's records, even under --allow-read."
+_NO_ORIGINAL = "A rollout has its own copy of an editable file. Open it by a relative path, or one built from __file__."
 _NO_VARIABLE = "The sandbox hides environment variables. --allow-env {} passes this one on."
 _STARTS = ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.exec", "os.posix_spawn")
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.__new__")
@@ -29,8 +30,10 @@ _MAX_SIGNS = 200
 
 
 class Denials:
-    def __init__(self, policy: Policy, sources: Sources, private: set[Path], lookups: Lookups) -> None:
-        self._lookups = lookups
+    def __init__(
+        self, policy: Policy, sources: Sources, private: set[Path], lookups: Lookups, tree: str | None
+    ) -> None:
+        self._lookups, self._tree = lookups, tree
         self._policy, self._sources, self._private, self.scratch = policy, sources, private, str(Path.cwd())
         self._refusals = {} if policy.programs else dict.fromkeys(_STARTS, _NO_PROGRAMS)
         self._refusals |= {} if policy.net else dict.fromkeys(_LOOKUPS, _NO_NET)
@@ -97,7 +100,9 @@ class Denials:
         return asker(self._sources.files) is not Asker.OTHER
 
     def _of_file(self, code: int | None, path: str) -> str | None:
-        meant = Path(self._policy.project, path.removeprefix(self.scratch + "/"))
+        meant = Path(
+            self._policy.project, path.removeprefix(self.scratch + "/").removeprefix(f"{self._tree or self.scratch}/")
+        )
         if code == errno.ENOENT and meant != Path(path) and os.access(meant, os.F_OK):
             return self._unreadable(meant)
         if code not in (errno.EACCES, errno.EROFS, errno.EXDEV):
@@ -112,6 +117,8 @@ class Denials:
 
     def _unreadable(self, path: Path) -> str:
         path = path.resolve()
+        if os.path.relpath(path, self._policy.project) in self._policy.files:
+            return _NO_ORIGINAL
         if is_within(path, self._private) or any(map(is_secret, (path, *path.parents))):
             return _NO_SECRETS
         return f"The sandbox denies reading it. --allow-read {path} permits it."

@@ -3,24 +3,24 @@
 import errno
 import re
 import traceback
-from pathlib import Path
 from typing import Any
 
 from nooa_opt.rollout.worker.denials import Denials
+from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.policy import MAX_DISK_BYTES, Policy
 
 MAX_FRAMES = 6
 MAX_MESSAGE_CHARS = 2000
 
 
-def report(error: BaseException, files: set[str], denials: Denials, policy: Policy) -> dict[str, Any]:
-    """The fields of a `Result`. Of the traceback, it keeps the frames in the user's own `files`."""
+def report(error: BaseException, sources: Sources, denials: Denials, policy: Policy) -> dict[str, Any]:
+    """The fields of a `Result`. Of the traceback, it keeps the frames in the user's own files."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     chain = _chain(error)
-    lines = [*_frames(error, files), _message(error)]
+    lines = [*_frames(error, sources), _message(error)]
     if chain[-1] is not error:
-        lines += ["Caused by:", *_frames(chain[-1], files), _message(chain[-1])]
+        lines += ["Caused by:", *_frames(chain[-1], sources), _message(chain[-1])]
     text = "\n".join(lines)
     denial = next(filter(None, map(denials.of, chain)), None)
     advice = denial or next(filter(None, (_advice(link, policy) for link in chain)), None)
@@ -52,9 +52,9 @@ def _chain(error: BaseException) -> list[BaseException]:
     return chain
 
 
-def _frames(error: BaseException, files: set[str]) -> list[str]:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    lines = [f"{Path(f.filename).name}, line {f.lineno}, in {f.name}: {(f.line or '')[:200]}" for f in frames]
+def _frames(error: BaseException, sources: Sources) -> list[str]:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in sources.files]
+    lines = [f"{sources.shown(f.filename)}, line {f.lineno}, in {f.name}: {(f.line or '')[:200]}" for f in frames]
     return list(dict.fromkeys(lines))[-MAX_FRAMES:]
 
 

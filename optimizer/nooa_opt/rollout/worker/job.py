@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import os
+import pkgutil
 import socket
 import sys
 import tempfile
@@ -17,17 +18,17 @@ from nooa_opt.rollout.worker.denials import Denials
 from nooa_opt.rollout.worker.link import Link
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
-from nooa_opt.rollout.worker.policy import Policy
+from nooa_opt.rollout.worker.policy import Policy, Start
 
 _GUARD = 'The file calls a model as it is imported. Move that line under `if __name__ == "__main__":`.'
 
 
-def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
+def serve(policy: Policy, sources: Sources, private: set[Path], start: Start) -> NoReturn:
     """The link is on standard input."""
     link = Link(socket.socket(fileno=os.dup(0)))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    lookups = Lookups(lambda: sources.files, policy.project)
-    denials, worker, loaded = Denials(policy, sources, private, lookups), os.getpid(), set(sys.modules)
+    lookups = Lookups(lambda: sources.files, policy.project, start.tree)
+    denials, worker, loaded = Denials(policy, sources, private, lookups, start.tree), os.getpid(), set(sys.modules)
 
     def finish(result: dict[str, Any]) -> NoReturn:
         if os.getpid() == worker:  # A fork of the candidate's has no answer to give.
@@ -42,6 +43,7 @@ def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
     try:
         if "outside" in link.order:
             finish({"answer": probes.run(**link.order)})
+        sources.enter(start)
         if policy.confined:
             denials.watch()
             runtimes.connect().broker.check = end_if_denied
@@ -51,11 +53,13 @@ def serve(policy: Policy, sources: Sources, private: set[Path]) -> NoReturn:
                 lookups.watch_files()
         finish({"answer": _work(policy, sources, link)})
     except BaseException as error:
-        finish(failures.report(error, sources.files, denials, policy))
+        finish(failures.report(error, sources, denials, policy))
 
 
 def _work(policy: Policy, sources: Sources, link: Link) -> Any:
     _settle(policy)
+    if link.order.get("bare"):
+        return len(build_arguments(lambda: None, link.order["inputs"], link))
     runtime = runtimes.connect()
     broker = runtime.broker
     broker.link, broker.loading = link, True
@@ -68,9 +72,10 @@ def _work(policy: Policy, sources: Sources, link: Link) -> Any:
     # The loop is never closed: the process ends first, and so does not wait for what the candidate left running.
     loop = asyncio.new_event_loop()
     if "entry" not in link.order:  # The file is only to be described.
-        return loop.run_until_complete(_describe(module, default)) | {"models": list(dict.fromkeys(broker.named))}
+        found = _describe_built(policy, default) if policy.factory else _describe(module, default)
+        return loop.run_until_complete(found) | {"models": list(dict.fromkeys(broker.named))}
     broker.loading = False
-    method, arguments = loop.run_until_complete(_prepare(module, default, link))
+    method, arguments = loop.run_until_complete(_prepare(policy, module, default, link))
     answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
     return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
 
@@ -96,7 +101,29 @@ async def _describe(module: ModuleType, default: Any) -> dict[str, Any]:
     return {"methods": [method for agent in usable for method in describe.methods_of(agent)], "needy": needy}
 
 
-async def _prepare(module: ModuleType, default: Any, link: Link) -> tuple[Any, dict[str, Any]]:
+async def _build(factory: str, default: Any) -> Any:
+    build = pkgutil.resolve_name(factory)
+    llm = inspect.signature(build).parameters.get("llm")
+    made = build(llm=default) if llm and llm.default is llm.empty else build()
+    return await made if inspect.isawaitable(made) else made
+
+
+async def _describe_built(policy: Policy, default: Any) -> dict[str, Any]:
+    assert policy.factory
+    try:
+        made = await _build(policy.factory, default)
+    except runtimes.CalledAtImport as error:
+        raise RuntimeError("The function of --factory calls a model. It may only build the agent.") from error
+    entry = sys.modules[policy.agent_module]
+    for kind in type(made).__mro__:
+        module = sys.modules.get(kind.__module__)
+        if getattr(module, "__file__", None) == entry.__file__ and kind.__name__ in describe.agents_in(entry):
+            return {"methods": describe.methods_of(kind), "needy": {}}
+    raise TypeError(f"--factory {policy.factory} gives a {type(made).__name__}, not an agent that this file defines.")
+
+
+async def _prepare(policy: Policy, module: ModuleType, default: Any, link: Link) -> tuple[Any, dict[str, Any]]:
     owner, name = link.order["entry"].split(".")
-    method = getattr(_construct(getattr(module, owner), default), name)
+    agent = await _build(policy.factory, default) if policy.factory else _construct(getattr(module, owner), default)
+    method = getattr(agent, name)
     return method, build_arguments(method, link.order["inputs"], link)

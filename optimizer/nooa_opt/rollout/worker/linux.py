@@ -48,7 +48,7 @@ class Jail:
             readable = [*carve(libraries, self._reach.private), *existing(start.readable or ())]
             _restrict(_ruleset(readable, libraries, folder))
         else:
-            own = _ruleset((), self._listed, folder)
+            own = _ruleset([Path(start.tree)] if start.tree else [], self._listed, folder)
             for path, rights in self._roots:
                 with contextlib.suppress(OSError):
                     own.allow_path(path, rights)

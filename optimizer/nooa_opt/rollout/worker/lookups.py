@@ -17,7 +17,8 @@ from nooa_opt.rollout.worker.policy import MAX_MISSES
 
 
 class Lookups:
-    def __init__(self, files: Callable[[], set[str]], project: str) -> None:
+    def __init__(self, files: Callable[[], set[str]], project: str, tree: str | None) -> None:
+        self._tree = tree
         self._files, self._project, self._scratch = files, project, os.path.realpath(os.curdir)
         self._misses: dict[tuple[str, str], None] = {}
         self._looking = threading.local()
@@ -97,17 +98,18 @@ class Lookups:
         if kind == "pattern":
             given = os.path.join(glob.escape(given), os.fsdecode(pattern))  # noqa: PTH118
         whole = os.path.abspath(given)  # noqa: PTH100
-        if given.startswith("/") and not f"{whole}/".startswith(f"{self._scratch}/"):
+        top = self._tree if self._tree and f"{whole}/".startswith(f"{self._tree}/") else self._scratch
+        if given.startswith("/") and not f"{whole}/".startswith(f"{top}/"):
             if kind != "pattern" and _is_closed(whole):
                 self.note("closed", whole, through_library=kind != "listing" and whole.startswith(f"{self._project}/"))
             return
-        name = os.path.relpath(whole, self._scratch)
+        name = os.path.relpath(whole, top)
         if kind == "pattern":
             self.note("pattern", name)
         elif not os.access(whole, os.F_OK):
             if not (kind == "listing" and is_globbing()):
                 self.note("database" if kind == "database" else "path", name, through_library=kind == "path")
-                if given.startswith("/"):  # The working folder is also the home folder.
+                if given.startswith("/") and top == self._scratch:  # The working folder is also the home folder.
                     self.note("home", name)
         elif kind == "listing" and not is_globbing():
             self.note("pattern", f"{glob.escape(name)}/*")

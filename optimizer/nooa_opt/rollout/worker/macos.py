@@ -37,7 +37,7 @@ class Jail:
             _rule("allow file-read*", [*_SYSTEM, *reach.libraries, *([] if start.argv else reach.granted)]),
             _rule("allow file-read-data", reach.listed, "literal"),
             _rule("deny file-read-data", sorted(reach.private)),
-            _rule("allow file-read*", [start.folder, *existing(own)]),
+            _rule("allow file-read*", [start.folder, *existing([*own, *filter(None, [start.tree])])]),
             _rule("allow file-write*", [start.folder]),
             "(allow process-fork)" if start.argv or policy.programs else "",
             _NETWORK if policy.net and not start.argv else "",
@@ -46,6 +46,7 @@ class Jail:
 
     def enter(self, start: Start) -> None:
         worker = [sys.executable, str(Path(__file__).with_name("boot.py")), str(self._home), "--spawned"]
+        worker.append(json.dumps(vars(start)))
         os.execv("/usr/bin/sandbox-exec", ["sandbox-exec", "-p", self.profile(start), *(start.argv or worker)])
 
 

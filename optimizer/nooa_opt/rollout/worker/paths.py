@@ -49,6 +49,8 @@ def survey(policy: Policy, home: Path) -> Reach:
     private += [secret for folder in granted + existing(imported) for secret in _secrets_in(folder)]
     private += [entry for entry in existing([policy.project]) for entry in entry.iterdir() if is_secret(entry)]
     private += [path.parent / "__pycache__" for path in private if path.suffix == ".py"]
+    # A candidate that read the user's copy of an editable file would be scored on the seed's text.
+    private += {Path(policy.project, name) for name in policy.files} - {Path(policy.agent_file)}
     real = {Path(os.path.realpath(path)) for path in private}
     return Reach(_outermost(existing(libraries)), granted, existing(filter(None, sys.path)), real)
 

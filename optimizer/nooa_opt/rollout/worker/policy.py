@@ -19,6 +19,9 @@ class Policy:
     project: str  # the user's working folder
     roots: list[str]  # the folders in which the agent's local modules are found
     modules: Mapping[str, Sequence[str]]  # each local module's file and text, by name
+    factory: str | None  # as module:function
+    edited: list[str]  # the files and folders of --edit, relative to `project`
+    files: Mapping[str, str]  # with --edit, the seed's editable files and its entry file, named likewise
     libraries: list[str]  # the other modules that the seed imports
     readable: list[str]
     private: list[str]
@@ -45,3 +48,5 @@ class Start:
     folder: str
     argv: list[str] | None = None
     readable: list[str] | None = None
+    tree: str | None = None  # with --edit, the candidate's version of the project
+    changed: Sequence[str] = ()  # the files in it that are not the seed's

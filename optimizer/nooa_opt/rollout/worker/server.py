@@ -110,7 +110,7 @@ class Server:
                 for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
                     signal.signal(ignored, signal.SIG_DFL)
                 os.execvp(start.argv[0], start.argv)
-            job.serve(self._policy, self._sources, self._reach.private)
+            job.serve(self._policy, self._sources, self._reach.private, start)
         except OSError as error:
             print(f"Cannot start {start.argv[0] if start.argv else 'a worker'}: {error.strerror}.", file=sys.stderr)
         except BaseException:
@@ -149,9 +149,9 @@ class Server:
                 os.waitpid(pid, 0)
 
 
-def work_alone(home: Path) -> None:
+def work_alone(home: Path, start: str) -> None:
     policy = Policy.load(home)
-    job.serve(policy, Sources(policy), set(map(Path, policy.private)))
+    job.serve(policy, Sources(policy), set(map(Path, policy.private)), Start(**json.loads(start)))
 
 
 def _report(lifeline: socket.socket, number: int) -> None:
