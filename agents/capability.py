@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nooa import Agent, CodeActStrategy, Context, strategy
+from nooa import Agent, CodeActStrategy, Context, hidden, strategy
 from nooa.agentdoc import doc
 from nooa.config import CodeActConfig
 
@@ -39,26 +39,31 @@ class Assistant(Agent):
         }
         return await methods[form](request, subject)
 
+    @hidden
     @strategy(CodeActStrategy(config=TURNS))
     async def find_number(self, request: str, subject: Any) -> int:
         """Answer the request with a whole number."""
         ...
 
+    @hidden
     @strategy(CodeActStrategy(config=TURNS))
     async def find_text(self, request: str, subject: Any) -> str:
         """Answer the request with the bare value, not a sentence."""
         ...
 
+    @hidden
     @strategy(CodeActStrategy(config=TURNS))
     async def find_numbers(self, request: str, subject: Any) -> list[int]:
         """Answer the request with one number for each item."""
         ...
 
+    @hidden
     @strategy(CodeActStrategy(config=TURNS))
     async def book(self, request: str, subject: Any) -> Booking:
         """Return the booking that the request describes."""
         ...
 
+    @hidden
     @strategy(CodeActStrategy(config=TURNS))
     async def carry_out(self, request: str, subject: Any) -> None:
         """Do what the request says by calling the subject's methods. Make no change twice."""

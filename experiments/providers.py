@@ -18,8 +18,9 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from nooa.errors import NemoOOAgentsError  # noqa: E402
+from nooa_opt.api.shapes import RESULTS  # noqa: E402
 from tests.support.standins import FAMILIES  # noqa: E402
-from tests.support.standins.shapes import RESULTS, brokered, count_for_ten_turns, run_every_shape  # noqa: E402
+from tests.support.standins.shapes import brokered, count_for_ten_turns, run_every_shape  # noqa: E402
 
 RAW = ROOT / "reports" / "results/providers.json"
 ROUTES = {"alone": nullcontext, "through the broker": brokered}

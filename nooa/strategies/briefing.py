@@ -1,12 +1,15 @@
 """What a CodeAct call tells its model: the guide, the tools, the names in scope and the task."""
 
 import inspect
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
 from nooa.agentdoc.stubs import without_known
 from nooa.call import Call
+from nooa.config import CodeActConfig, RestrictionsConfig
+from nooa.config.base import Config
 from nooa.frames import running_frames
 from nooa.prompt import Layout
 from nooa.results import ResultType
@@ -41,11 +44,13 @@ _WORKED_EXAMPLE = (
     ),
 )
 _NOT_WORTH_NAMING = {"nooa", "typing", "typing_extensions", "__future__", "pydantic", "dataclasses", "abc"}
+# Those that a model reaches for unasked. It would otherwise spend a turn on finding that one is missing.
+_POPULAR_PACKAGES = ("numpy", "pandas", "scipy", "sympy", "sklearn", "networkx", "matplotlib", "PIL", "bs4", "yaml")
 
 
-async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
+async def brief(call: Call, config: CodeActConfig, names: dict[str, Any]) -> Layout:
     """State the task, and give what stands around it in each request. `names` are the agent's module globals."""
-    instructions, variables = await call.instructions(), _variables(call, previews)
+    instructions, variables = await call.instructions(), _variables(call, previews=config.prefill is not None)
     result = call.method.result_type
     ending = "Finish with return_result" + ("()." if result.is_none else f"(value), where value is {result.name}.")
     call.begin(paragraphs(instructions, variables, ending))
@@ -55,7 +60,9 @@ async def brief(call: Call, names: dict[str, Any], previews: bool) -> Layout:
         "strategy_prompt": TOOL_GUIDE if call.llm.calls_tools else FENCED_GUIDE,
         "self": own,
         "execution_context": paragraphs(
-            _in_scope(call, names), _types(call, already_shown=paragraphs(own, instructions))
+            _packages(config.restrictions) if call.llm.calls_tools else "",
+            _in_scope(call, names),
+            _types(call, already_shown=paragraphs(own, instructions)),
         ),
     }
     task = paragraphs(instructions, _examples(call), variables, ending)
@@ -108,6 +115,20 @@ def _types(call: Call, already_shown: str) -> str:
     return without_known(type_docs(*hints, call.return_type), already_shown)
 
 
+def _packages(restrictions: RestrictionsConfig) -> str:
+    refused = restrictions.blocked_modules | restrictions.restricted_imports
+    usable = [name for name in _POPULAR_PACKAGES if name not in refused and _is_installed(name)]
+    return f"Importable: {', '.join(['the standard library', *usable])}"
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    try:
+        return find_spec(package) is not None
+    except ValueError:  # something has put a module with no spec in its place
+        return False
+
+
 def _in_scope(call: Call, names: dict[str, Any]) -> str:
     """The author's own functions with their signatures, and the other names in one line."""
     stubs, others = [], []
@@ -115,7 +136,7 @@ def _in_scope(call: Call, names: dict[str, Any]) -> str:
         home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
         ours = str(home).partition(".")[0] in _NOT_WORTH_NAMING and (callable(value) or name == "annotations")
         itself = value is type(call.agent) or name in (call.method_name, *call.kwargs)
-        if ours or itself or name.startswith("_") or isinstance(value, UnifiedLLM):
+        if ours or itself or name.startswith("_") or isinstance(value, UnifiedLLM | Config):
             continue
         if inspect.isfunction(value) and value.__name__ == name and home == call.method.function.__module__:
             stubs.append(doc(value, concise=True, inline_depth=0))

@@ -38,7 +38,7 @@ class _Loop:
         self.has_acted = False
 
     async def run(self) -> Any:
-        layout = await brief(self.call, self.session.module_names, previews=self.config.prefill is not None)
+        layout = await brief(self.call, self.config, self.session.module_names)
         if self.call.method.prelude:
             await self.attempt(RunCode(self.call.method.prelude, is_prelude=True))
         while not self.call.has_result:

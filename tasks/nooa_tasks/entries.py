@@ -19,16 +19,15 @@ def parameters_for(method: Signature, columns: Collection[str]) -> dict[str, str
 
 
 def choose_entry(methods: Sequence[Signature], columns: Collection[str], entry: str | None) -> Signature:
-    """The one method that fits the columns, preferring `solve` or `run`."""
-    if not methods:
-        raise SuiteError("The agent file has no subclass of nooa.Agent with a public method.")
-    named = (
-        [method for method in methods if entry in (method.name, method.method, method.owner)]
-        if entry
-        else list(methods)
-    )
+    """The one method that fits the columns, preferring `solve` or `run`. A private one must be named."""
+    public = [method for method in methods if not method.method.startswith("_")]
+    named = [method for method in methods if entry in (method.name, method.method)]
+    named += [method for method in public if not entry or entry == method.owner]
+    if not (named or (entry and methods)):
+        private = f" Name a private one with --entry: {_choices(methods)}." if methods else ""
+        raise SuiteError(f"The agent file has no subclass of nooa.Agent with a public method.{private}")
     if not named:
-        raise SuiteError(f"--entry {entry} is not a public method of the agent. The choices: {_choices(methods)}.")
+        raise SuiteError(f"--entry {entry} is not a method of the agent. The choices: {_choices(methods)}.")
     fitting = [method for method in named if not _misfit(method, columns)]
     if not fitting:
         reasons = "; ".join(f"{_choices([method])} {_misfit(method, columns)}" for method in named)

@@ -4,6 +4,7 @@ import pytest
 
 from nooa.events import Message
 from nooa.unifiedllm import endpoint
+from nooa_opt.api.shapes import Storekeeper, returning
 from tests.support.standins import FAMILIES, Answer, Code, Malformed
 from tests.support.standins.anthropic import Claude
 from tests.support.standins.chat import GemmaOnVllm, Groq, Mistral, MistralOnVllm, SchemaIgnorer
@@ -14,10 +15,8 @@ from tests.support.standins.shapes import (
     brokered,
     count_for_ten_turns,
     counting,
-    returning,
     run_every_shape,
 )
-from tests.support.standins.storekeeper import Storekeeper
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* using the `ReadOnly` qualifier")
 
@@ -50,7 +49,7 @@ async def test_every_shape_of_request_suits_every_provider(start, family, route)
         await run_every_shape(server)
     assert len(set(server.refusals)) == len(server.refusals)
     assert [text for text in server.refusals if not any(words in text for words in LEARNT.get(family, ()))] == []
-    assert len(server.accepted) == 22 + (family is SchemaIgnorer)
+    assert len(server.accepted) == 24 + (family is SchemaIgnorer)
 
 
 @pytest.mark.parametrize("family", [Claude, OpenAI, Gemini, GemmaOnVllm])
@@ -120,7 +119,7 @@ async def test_responses_does_without_sampling_and_asks_only_so_often(start):
     llm = server.client(client_type="responses", temperature=0.5, top_p=0.5)
     llm.model = "openai/house-model"  # so that litellm does not know better
     server.will(Answer({"value": 1}), Answer({"value": 2}))
-    assert [await returning(int)(llm=llm), await returning(int)(llm=llm)] == [1, 2]
+    assert [await returning(int)("1", llm=llm), await returning(int)("1", llm=llm)] == [1, 2]
     assert len(server.requests) == 4
 
 

@@ -34,7 +34,7 @@ def test_the_entry_is_the_one_method_that_fits_preferring_solve():
     [
         ([method(name="a"), method(name="b")], None, r"Choose one with --entry: A.a\(text\), A.b\(text\)"),
         ([method(topic=str)], None, r"fits the columns 'text': A.run\(topic\) needs 'topic'"),
-        ([method()], "A.rum", r"not a public method of the agent. The choices: A.run\(text\)"),
+        ([method()], "A.rum", r"not a method of the agent. The choices: A.run\(text\)"),
         ([], None, "no subclass of nooa.Agent"),
     ],
 )

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,21 +14,26 @@ from typing import Any
 from nooa import local
 from nooa.local import weights
 from nooa.unifiedllm.registry import MODEL_FOR_KEY
+from nooa_opt.api import shapes
 from nooa_opt.api.blocking import wait_for
 from nooa_opt.config import checked, project_options
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
+from nooa_opt.records import Candidate
 from nooa_opt.report import words
 from nooa_opt.rollout.agent_file import read_agent
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
 from nooa_opt.rollout.models import Models, choose_models
+from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.sandbox.needs import Needs
 from nooa_opt.rollout.sandbox.selftest import check_sandbox
 from nooa_opt.rollout.workers import Workers
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
+from nooa_tasks import Signature, Suite, Task
 
 NO_AGENT = os.devnull
 CALL_SECONDS = 30
+SHAPES_USD = 0.50  # the most for one model. A few cents is usual
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,11 @@ async def _models(settings: Settings, call: bool) -> AsyncIterator[Finding]:
         role, why = ("model", f" ({models.why})") if model in models.allowed else ("reflector", "")
         yield Finding(role, True, f"{model}{why}: {_terms(model, models)}")
         if call:
-            yield await _answer(model, models, settings)
+            yield (answer := await _answer(model, models, settings))
+            # No provider stands between us and the embedded model, so there is nothing to find.
+            if answer.ok and model in models.allowed and not local.is_local(model):
+                async for finding in _shapes(model, models, settings):
+                    yield finding
 
 
 def _grants(needs: Needs, at_loading: list[str]) -> Finding:
@@ -114,3 +124,27 @@ async def _answer(model: str, models: Models, settings: Settings) -> Finding:
         except (BadInput, CallRefused, LimitReached, RunStopped) as error:
             return Finding("call", False, str(error))
     return Finding("call", True, f"{model} answered, for {words.dollars(tab.paid_usd)}.")
+
+
+async def _shapes(model: str, models: Models, settings: Settings) -> AsyncIterator[Finding]:
+    """In the sandbox, since the model writes code. It gets none of the grants that are meant for the user's agent."""
+    trial = Candidate("trial", read_agent(shapes.__file__))
+    suite = Suite("shapes", [Task(name, {"shape": name, "model": model}) for name in shapes.SHAPES], lambda *_: 1.0)
+    passed = 0
+    with closing(Journal(":memory:")) as journal, tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copy(shapes.__file__, folder)  # where it stands, loading it would import the whole optimizer
+        own = Settings(agent=copy, budget=min(settings.budget, SHAPES_USD), no_sandbox=settings.no_sandbox)
+        broker = Broker(models, journal, own)
+        try:
+            async with Workers(own, ()) as workers:
+                runner = Runner(suite, Signature("Trial", "run"), workers, broker)
+                for task in suite.tasks:
+                    rollout, trace = await runner.run(trial, task)
+                    fault = rollout.feedback if rollout.crashed else trace.answer
+                    passed += not fault
+                    if fault:  # many good models take no images, so that alone is no failure
+                        yield Finding("shape", task.id == shapes.IMAGES, f"{model} fails {task.id}: {fault}")
+        except (BadInput, LimitReached, RunStopped) as error:
+            yield Finding("shape", False, f"The remaining shapes were not tried on {model}. {error}")
+    count = f"{passed} of {len(suite.tasks)} shapes of request"
+    yield Finding("shapes", bool(passed), f"{model} passed {count}, for {words.dollars(broker.spent_usd)}.")

@@ -47,7 +47,7 @@ def init(
 @with_settings("agent", "Models", "Sandbox")
 def doctor(
     options: dict[str, Any],
-    call: Annotated[bool, typer.Option("--call", help="Also send each model one tiny, paid request.")] = False,
+    call: Annotated[bool, typer.Option("--call", help="Try each shape of request, for a few cents.")] = False,
     as_json: Json = False,
 ) -> None:
     """Check models, keys, prices, the sandbox and the grants that an agent needs."""

@@ -100,13 +100,12 @@ def test_each_command_offers_only_its_own_options():
     assert "No such option" in command("diff", "--budget", "5", status=2).err
 
 
-def test_doctor_checks_without_spending_unless_asked(server):
+def test_doctor_checks_without_spending(server):
     findings = command("doctor", "agent.py", *server.options(), "--json").json["findings"]
     details = {finding["subject"]: finding["detail"] for finding in findings}
     assert details["model"] == "openai/task (from --model): $1 in and $4 out for a million tokens."
     assert details["sandbox"].startswith("A candidate cannot") and not server.requests
     assert "dummy-key" not in str(findings)
-    assert "openai/reflector answered" in command("doctor", *server.options(), "--call").out
 
 
 def test_doctor_lists_every_grant_at_once(server):

@@ -1,56 +1,20 @@
-"""Every shape of request, and the ways to send them to a stand-in."""
+"""What a scripted model does in each shape of request, and the ways to send them to a stand-in."""
 
-import base64
 import json
 from contextlib import contextmanager
-from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
-from nooa import Context, Image, PredictStrategy, strategy
+from nooa import Context
+from nooa.answers import is_wrapped
+from nooa.results import ResultType
 from nooa.unifiedllm import ProviderError, transport
+from nooa_opt.api.shapes import RESULTS, SHAPES, Storekeeper
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
 from nooa_opt.rollout.models import choose_models
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from tests.support.standins.base import Answer, Code
-from tests.support.standins.storekeeper import Storekeeper
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-PHOTO = Image.from_bytes(base64.b64decode(PIXEL), media_type="image/png")
-
-
-class Item(BaseModel):
-    name: str
-    count: int = 1
-
-
-class Crate(BaseModel):
-    inside: list["Crate"]
-
-
-# A return type, the JSON that the model writes, and the result.
-RESULTS = [
-    (Literal["full", "empty"], {"value": "empty"}, "empty"),
-    (str, {"value": "Lima"}, "Lima"),
-    (int | None, {"value": None}, None),
-    (Item, {"name": "nail", "count": 2}, Item(name="nail", count=2)),
-    (list[Item], {"value": [{"name": "nail", "count": 1}]}, [Item(name="nail")]),
-    (Crate, {"inside": [{"inside": []}]}, Crate(inside=[Crate(inside=[])])),
-    (dict[str, int], {"nail": 2}, {"nail": 2}),
-    (tuple[int, str], {"value": [1, "a"]}, (1, "a")),
-    (list, {"value": [1, "a"]}, [1, "a"]),
-    (Any, {"value": {"a": 1}}, {"a": 1}),
-]
-
-
-def returning(annotation):
-    async def answer():
-        """Answer."""
-        ...
-
-    answer.__annotations__["return"] = annotation
-    return strategy(PredictStrategy())(answer)
 
 
 def counting(turns):
@@ -65,20 +29,20 @@ async def count_for_ten_turns(server, handbook=""):
     assert await agent.count(9) == 108
 
 
+def every_move():
+    """In the order of SHAPES."""
+    for annotation, value in RESULTS:
+        yield Answer(to_jsonable_python({"value": value} if is_wrapped(ResultType(annotation, "repeat")) else value))
+    yield from counting(3)
+    yield from [Code("await self.count(0)"), *counting(1), Code("1 / 0"), Code("return_result(True)")]
+    yield from [Answer({"value": "sales"}), *counting(2)]
+    yield from [Answer({"value": "red"}), Code("show(self.close_up())"), Code("return_result(True)"), *counting(1)]
+
+
 async def run_every_shape(server):
-    """Each return type, and then methods of both strategies on one agent, with state, media and a nested call."""
-    llm = server.client(temperature=0.5)
-    for annotation, written, expected in RESULTS:
-        server.will(Answer(written))
-        assert await returning(annotation)(llm=llm) == expected, annotation
-    agent = Storekeeper(llm=llm)
-    server.will(*counting(3), Answer({"value": "sales"}), Answer({"value": "a dot"}))
-    assert [await agent.count(2), await agent.route("Price?"), await agent.describe(PHOTO)] == [24, "sales", "a dot"]
-    closer = f"show(Image.from_url('data:image/png;base64,{PIXEL[:-4]}'))"
-    server.will(Code(closer), Code("await self.count(0)"), *counting(1), Code("1 / 0"), Code("return_result(True)"))
-    assert await agent.inspect([PHOTO]) is True
-    server.will(*counting(2))
-    assert await agent.count(1) == 36
+    server.will(*every_move())
+    results = [await shape(server.client(temperature=0.5)) for shape in SHAPES.values()]
+    assert results[len(RESULTS) :] == [[24], [True, "sales", 12], ["red", True, 0]]
     assert not server.moves
 
 
