@@ -2,7 +2,8 @@
 
 from nooa_tasks.inputs import Hosted, Live, action
 from nooa_tasks.services import Finished, Services
-from nooa_tasks.suite import Score, Scorer, Signature, Suite, SuiteError, Task
+from nooa_tasks.simulated import SimulatedUser
+from nooa_tasks.suite import Score, Scorer, Signature, Suite, SuiteError, Task, Turn
 
 __all__ = [
     "Finished",
@@ -12,8 +13,10 @@ __all__ = [
     "Scorer",
     "Services",
     "Signature",
+    "SimulatedUser",
     "Suite",
     "SuiteError",
     "Task",
+    "Turn",
     "action",
 ]

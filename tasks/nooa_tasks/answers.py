@@ -34,11 +34,14 @@ def answers_of(suite: Suite, method: Signature, unused: Collection[str], compari
     column = Column({"type": "number"} if number_as_text else returns, cells, semicolons=suite.semicolons, partial=True)
     # A scorer of the user's own may want something other than an answer, such as a pattern or a reference.
     if own_scorer and not (suite.tasks[0].place and any(not is_blank(cell) and column.fits(cell) for cell in cells)):
-        return accepted
+        turns = zip(suite.tasks, accepted, strict=True)
+        return [[None] if task.conversation and is_blank(row[0]) else row for task, row in turns]
 
     def converted(task: Task, cell: Any) -> Any:
+        if task.conversation and isinstance(cell, dict) and cell and all(map(is_blank, cell.values())):
+            return None
         if is_blank(cell):
-            if own_scorer:
+            if own_scorer or task.conversation:
                 return None
             if task.place and not schemas.may_be_empty(returns):
                 raise SuiteError(f"{task.where} has no expected answer. Fill it in, or remove the row.")

@@ -10,6 +10,7 @@ from nooa_tasks import schemas
 from nooa_tasks.answers import answers_of
 from nooa_tasks.arguments import arguments_of
 from nooa_tasks.assertions import assertions, looks_like_one, require_runnable
+from nooa_tasks.conversations import joined, turn_by_turn, without_lone_turns
 from nooa_tasks.entries import choose_entry, parameters_for
 from nooa_tasks.identity import task_ids
 from nooa_tasks.packing import check_packable
@@ -32,23 +33,36 @@ def bind(
         require_runnable(suite.tasks)
     accepted = answers_of(suite, method, unused, comparison)
     answers = [row[0] for row in accepted]
-    ids = task_ids(suite.tasks, inputs, answers)
+    has_turns = any(task.conversation for task in suite.tasks)
+    ids = [task.id for task in suite.tasks] if has_turns else task_ids(suite.tasks, inputs, answers)
     tasks = [
         Task(
             *(name, arguments, row[0], task.split, task.kind, _notes(task, unused), task.place, task.group),
             must_pass=task.must_pass,
             also_accepted=(*row[1:], *task.also_accepted),
+            conversation=task.conversation,
+            user=task.user,
         )
         for task, name, arguments, row in zip(suite.tasks, ids, inputs, accepted, strict=True)
     ]
     check_packable(tasks)
-    scorer = suite.scorer
+    scorer, remarks = suite.scorer, (*suite.remarks, *_remarks(tasks, unused))
+    if has_turns:
+        answers = [task.expected for task in tasks if not task.conversation or task.expected is not None]
+        tasks = _named(joined(tasks, needs_answers=bool(comparison or not scorer)))
+        count = sum(bool(task.turns) for task in tasks)
+        remarks += (f"{count:,} of the tasks are conversations. Each runs its turns in order on one agent.",)
     if comparison or not scorer:
         returns = shaped(schemas.inlined(method.returns), answers)
         comparison = comparison or strict_enough(default_comparison(returns, answers), tasks, returns)
         scorer = partial(COMPARISONS[comparison], schema=returns)
     _check_scorer(scorer)
-    return replace(suite, tasks=tasks, scorer=scorer, remarks=(*suite.remarks, *_remarks(tasks, unused))), method
+    return replace(suite, tasks=tasks, scorer=scorer, remarks=remarks), method
+
+
+def _named(tasks: list[Task]) -> list[Task]:
+    ids = task_ids(tasks, [task.inputs for task in tasks], [task.expected for task in tasks])
+    return [replace(task, id=name) for task, name in zip(tasks, ids, strict=True)]
 
 
 def _first_that_fits(
@@ -63,6 +77,7 @@ def _first_that_fits(
         try:
             method, faults = choose_entry(methods, columns, entry), misfits
             parameters = parameters_for(method, columns)
+            reading = without_lone_turns(turn_by_turn(suite, reading, method), parameters)
             return reading, method, columns.keys() - parameters.keys(), arguments_of(reading, method, parameters)
         except SuiteError as error:
             faults.append(error)

@@ -9,7 +9,7 @@ from nooa_tasks.tables.nested import opened
 
 Turns = list[dict[str, Any]]
 
-_INSTRUCTING = ("system", "developer")
+INSTRUCTING = ("system", "developer")
 
 
 def turns_in(cell: Any) -> Turns | None:
@@ -32,7 +32,7 @@ def role_of(turn: dict[str, Any]) -> str:
 
 def as_columns(chats: Sequence[Turns]) -> list[dict[str, Any]]:
     """Each chat as `messages`, and as text in `input`. A system prompt that all share is `system` instead."""
-    prompts = [text_of(chat[0]) if role_of(chat[0]) in _INSTRUCTING and chat[1:] else None for chat in chats]
+    prompts = [text_of(chat[0]) if role_of(chat[0]) in INSTRUCTING and chat[1:] else None for chat in chats]
     shared = all(prompts) and len(set(map(exact_text, set(prompts)))) == 1
     return [
         ({"system": prompt} if shared else {}) | {"input": _transcript(chat[shared:]), "messages": chat}

@@ -45,7 +45,9 @@ class _GradeAdapter(dspy.ChatAdapter):  # type: ignore[misc]
 async def judge(task: Task, answer: Any, services: Services, rubric: str) -> Score:
     """A model's grade for the answer, by the rubric."""
     reference = {"any of": [task.expected, *task.also_accepted]} if task.also_accepted else task.expected
-    material = {"task": task.shown_inputs, "reference": reference, "answer": answer}
+    earlier = {"earlier turns": [turn._asdict() for turn in task.history[:-1]]}
+    asked = earlier | task.history[-1].inputs if task.history[1:] else task.shown_inputs
+    material = {"task": asked, "reference": reference, "answer": answer}
     texts = {key: clipped(json.dumps(value, ensure_ascii=False), JUDGED_CHARACTERS) for key, value in material.items()}
     for attempt in range(JUDGE_ATTEMPTS):
         # A new request each time, or a resumed run would replay the same unreadable replies for ever.

@@ -48,6 +48,7 @@ def with_answers(suite: Suite, columns: Collection[str]) -> Suite:
         tasks, where = [_answered(task, outputs) for task in suite.tasks], " and ".join(map(repr, outputs))
     elif "messages" in columns and any(map(_ends_in_a_reply, suite.tasks)):
         tasks, where = list(map(_last_turn_answered, suite.tasks)), "the last assistant turn of each chat"
+        suite = replace(suite, answers_in_chats=True)
     else:
         return suite
     return replace(suite, tasks=tasks, remarks=(*suite.remarks, f"The answers are from {where}."))

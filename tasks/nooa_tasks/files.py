@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nooa_tasks import exports
+from nooa_tasks import conversations, exports
 from nooa_tasks.cells import Column
 from nooa_tasks.chats import turns_in
 from nooa_tasks.suite import Split, Suite, SuiteError, Task
@@ -59,18 +59,20 @@ def suite_from(name: str, rows: Sequence[Row], expected: str, stages: Sequence[s
     has_metadata = any(fold(column).startswith("metadata") for column in columns)
     if has_metadata and not any(stages):
         stages = _nested_stages(rows)
-    splits = splits_of(stages)
+    has_turns = has_metadata or fold(conversations.ID_COLUMN) in map(fold, columns)
+    names = list(map(conversations.conversation_of, rows)) if has_turns else []
+    splits = splits_of(conversations.shared_stages(names, stages) if any(names) else stages)
     tasks = [_task(row, answer_columns, split_columns, split) for row, split in zip(rows, splits, strict=True)]
     if has_metadata or "mustpass" in map(fold, columns):
         tasks = list(map(_marked_must_pass, tasks))
-    suite = Suite(name, tasks)
+    suite = conversations.in_turn_order(Suite(name, tasks), rows, names) if any(names) else Suite(name, tasks)
     if asserted:
         return exports.with_assertions(suite)
     if answer_columns:
         return suite
     if expected == DEFAULT_ANSWER_COLUMN:
         return exports.with_answers(suite, columns)
-    return replace(suite, tasks=_with_nested_answers(tasks, expected))
+    return replace(suite, tasks=_with_nested_answers(suite.tasks, expected))
 
 
 def splits_of(stages: Sequence[str | None]) -> list[Split | None]:

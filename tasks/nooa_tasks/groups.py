@@ -10,7 +10,6 @@ from hashlib import blake2b
 from typing import Any
 
 from nooa_tasks.identity import COPY_MARK
-from nooa_tasks.inputs import Recipe
 from nooa_tasks.suite import Suite, SuiteError, Task
 from nooa_tasks.tables import is_blank
 from nooa_tasks.tables.nested import cell_at
@@ -90,7 +89,7 @@ def related_to(tasks: Sequence[Task], ids: Collection[str], inputs: Iterable[dic
 
 def likeness(task: Task) -> str:
     """The same for inputs that differ only in case and spacing."""
-    if not task.plain:
+    if not task.plain and not task.turns:
         return task.id.partition(COPY_MARK)[0]
     return "\0".join(exact_text(task.inputs[name]) for name in sorted(task.inputs))
 
@@ -107,7 +106,7 @@ def exact_text(value: object) -> str:
 
 def _gist(task: Task) -> str:
     """The same for near-duplicates. It depends on no other task, so adding rows renames no group."""
-    if any(isinstance(value, Recipe) for value in task.inputs.values()):
+    if not task.plain and not task.turns:
         return likeness(task)
     return "\0".join(_gist_of(task.inputs[name]) for name in sorted(task.inputs))
 

@@ -50,7 +50,7 @@ def task_ids(tasks: Sequence[Task], inputs: Sequence[dict[str, Any]], answers: S
 
 def digest_of(suite: Suite) -> str:
     """Covers the tasks, and the scorer's name and options."""
-    contents = ((x.id, _lasting(x), x.expected, x.split, x.kind, x.notes, *x.also_accepted) for x in suite.tasks)
+    contents = map(_content, suite.tasks)
     by_id = dict(zip((task.id for task in suite.tasks), _canonical_each(contents), strict=True))
     return _digest([_canonical(suite.scorer), *map(by_id.__getitem__, sorted(by_id))])
 
@@ -69,6 +69,13 @@ def _id_of(task: Task, inputs: str, answer: str) -> str:
     except UnicodeEncodeError as error:
         raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
     return str(task.id or f"t{hashlib.sha256(encoded).hexdigest()[:10]}")  # "t" keeps it text in a spreadsheet
+
+
+def _content(task: Task) -> tuple[Any, ...]:
+    own = (task.id, _lasting(task), task.expected, task.split, task.kind, task.notes, *task.also_accepted)
+    if not task.is_conversation:
+        return own
+    return (*own, *map(_content, task.turns), _without_addresses(task.user))
 
 
 def _lasting(task: Task) -> dict[str, Any]:

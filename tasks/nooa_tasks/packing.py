@@ -35,7 +35,8 @@ def pack(inputs: dict[str, Any]) -> dict[str, Any]:
 
 def samples(tasks: Sequence[Task], kind: type[Recipe] = Recipe) -> list[tuple[Task, str]]:
     """A task and an input's name for each recipe, so that a fault in one can show before anything is spent."""
-    found = {(name, id(x.build)): task for task in tasks for name, x in task.inputs.items() if isinstance(x, kind)}
+    calls = (turn for task in tasks for turn in task.turns or [task])
+    found = {(name, id(x.build)): task for task in calls for name, x in task.inputs.items() if isinstance(x, kind)}
     return [(task, name) for (name, _), task in islice(found.items(), MOST_SAMPLES)]
 
 

@@ -64,5 +64,11 @@ def _check(task: Any, reference: str) -> None:
         raise SuiteError(f"{reference} holds {shown(task)}. Tasks must be all Task, all dict or all dspy.Example.")
     if not isinstance(task.inputs, dict) or not all(isinstance(name, str) for name in task.inputs):
         raise SuiteError(f"{reference}, {task.where}: inputs must be a dict of arguments by name.")
+    if task.user is not None and not callable(task.user):
+        raise SuiteError(
+            f"{reference}, {task.where}: `user` must be a SimulatedUser, or a function of (task, history)."
+        )
+    if task.turns:
+        raise SuiteError(f"{reference}, {task.where}: list the turns as tasks that share a `conversation=`.")
     if task.split not in (None, "search", "test"):
         raise SuiteError(f"{reference}, {task.where}: the split is {task.split!r}, not 'search', 'test' or None.")

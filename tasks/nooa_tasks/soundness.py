@@ -9,6 +9,7 @@ from typing import Any
 
 from nooa_tasks import schemas, scorers
 from nooa_tasks.cells import Column
+from nooa_tasks.conversations import scored_turns
 from nooa_tasks.grades import PASS_MARK, agreements
 from nooa_tasks.schemas import Schema
 from nooa_tasks.suite import Score, Scorer, Suite, SuiteError, Task
@@ -80,7 +81,8 @@ def _is_sound_by_design(scorer: Scorer) -> bool:
 
 def _probes(tasks: Sequence[Task], returns: Schema, count: int) -> dict[str, list[Probe]]:
     """By kind. A wrong answer is tried only where it is wrong, so a common label counts against no scorer."""
-    sample = [task for task in heapq.nsmallest(200, tasks, key=lambda task: task.id) if task.plain]
+    drawn = heapq.nsmallest(200, tasks, key=lambda task: task.id)
+    sample = [turn for task in drawn for turn in scored_turns(task) or [task] if turn.plain]
     column = Column(returns, ())
     labelled = [task for task in sample if task.expected is not None and _is_an_answer(task.expected, column)]
     counts = Counter(_spelling(task.expected) for task in labelled)

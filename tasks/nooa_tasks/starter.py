@@ -11,6 +11,7 @@ from typing import Any
 
 from nooa_tasks.catalogue import BUILT_IN
 from nooa_tasks.cells import Column
+from nooa_tasks.conversations import ID_COLUMN, TURN_COLUMN
 from nooa_tasks.exports import ACCEPTED_LISTS
 from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.giveaways import MOSTLY, giveaways, share_holding
@@ -93,6 +94,8 @@ def starter_agent(
 def _columns(tasks: Sequence[Task], exported: bool) -> dict[str, list[Any]]:
     spelt = {fold(name): name for task in tasks for name in task.inputs if not name.startswith("__")}
     names = {folded: name for folded, name in spelt.items() if not _NOT_INPUTS.fullmatch(folded)}
+    if any(task.conversation for task in tasks):
+        names = {folded: name for folded, name in names.items() if folded not in (fold(ID_COLUMN), TURN_COLUMN)}
     if exported:
         names = {folded: name for folded, name in names.items() if not _BOOKKEEPING.fullmatch(folded)}
         if "input" in names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from nooa_tasks.inputs import Recipe, labelled
 
@@ -11,6 +11,13 @@ Split = Literal["search", "test"]
 
 class SuiteError(ValueError):
     """A suite cannot be found, read or fitted to the agent."""
+
+
+class Turn(NamedTuple):
+    """What the agent was given in one turn of a conversation, and what it answered."""
+
+    inputs: dict[str, Any]
+    answer: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +37,14 @@ class Task:
     group: str = ""  # related tasks share one, and are one unit of evidence; empty for a task that stands alone
     must_pass: bool = False
     also_accepted: tuple[Any, ...] = ()  # answers that are as right as `expected`
+    conversation: str = ""  # tasks that share one are its turns, and run in their order on one instance of the agent
+    user: Callable[..., Any] | None = None  # `user(task, history)` gives the next message, or None to end
+    turns: tuple["Task", ...] = ()  # of a whole conversation, which binding makes of those tasks
+    history: tuple[Turn, ...] = ()  # for the scorer: the conversation up to the answer that it is given
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.turns or self.user)
 
     @property
     def where(self) -> str:
@@ -37,8 +52,8 @@ class Task:
 
     @property
     def plain(self) -> bool:
-        """Whether every input is plain data, so that the task can be written out as an example."""
-        return not any(isinstance(value, Recipe) for value in self.inputs.values())
+        """Whether it is one call with plain data, so that it can be written out as an example."""
+        return not self.is_conversation and not any(isinstance(value, Recipe) for value in self.inputs.values())
 
     @property
     def shown_inputs(self) -> dict[str, Any]:
@@ -68,6 +83,7 @@ class Suite:
     scores_unfinished: bool = False  # after a crash or timeout, score what the environments hold, with answer None
     semicolons: bool = False  # it is from a file of that kind, where 1.234 can mean 1234
     remarks: tuple[str, ...] = ()  # what the user should know of how it was read
+    answers_in_chats: bool = False  # its answers are the assistant's turns, and have no column of their own
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import inspect
 import reprlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
@@ -13,13 +13,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
-from nooa_opt.records import SEED, Candidate, Rollout, Trace
+from nooa_opt.records import SEED, Candidate, Rollout, Trace, TurnResult
 from nooa_opt.rollout.broker import Broker, Tab
+from nooa_opt.rollout.dialogue import Dialogue, score_turns
 from nooa_opt.rollout.fairness import SeedWatch
 from nooa_opt.rollout.scorer_limit import ScorerTimeout, await_within, call_within
 from nooa_opt.rollout.services import RolloutServices
 from nooa_opt.rollout.workers import Handler, Job, Result, Workers
-from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task
+from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task, Turn
+from nooa_tasks.conversations import by_turn
 from nooa_tasks.hosting import Environments
 from nooa_tasks.packing import pack
 from nooa_tasks.services import offer
@@ -40,15 +42,17 @@ class Runner:
     async def run(self, candidate: Candidate, task: Task, sample: int = 0, test: bool = False) -> tuple[Rollout, Trace]:
         """Raises RunStopped, so that no score is recorded, if the suite is at fault or the seed was held back."""
         tab = Tab("test" if test else "agent", f"{task.id}/{sample}", seed=candidate.id == SEED)
-        if isinstance(task.expected, str):  # The answer will come with its secrets masked.
-            task = replace(task, expected=self._workers.mask.hide(task.expected))
+        task = self._masked(task)
+        dialogue = Dialogue(task)
         with self._services(task, sample, test) as services:
             async with Environments(task, services) as environments:
                 with _blaming("The environment", task, services):
-                    inputs, staged = pack(task.inputs), await environments.start()
-                act = partial(self._act, environments, task, services)
-                result, seconds = await self._attempt(candidate, task, inputs, tab, act)
-                score = await self._grade(staged, result, services)
+                    inputs, staged = pack(dialogue.opening), await environments.start()
+                handlers: dict[str, Handler] = {"action": partial(self._act, environments, task, services)}
+                if task.is_conversation:
+                    handlers["turn"] = partial(self._reply, dialogue, staged, services)
+                result, seconds = await self._attempt(candidate, task, inputs, tab, handlers, dialogue)
+                score, turns = await self._grade(staged, result, dialogue.history, services)
                 with _blaming("The environment", task, services):
                     await environments.aclose()
         rollout = Rollout(
@@ -68,7 +72,14 @@ class Runner:
             group=task.group,
             judging_usd=services.cost_usd,
         )
-        return rollout, Trace(task.shown_inputs, task.expected, result.answer, tuple(tab.exchanges), result.output)
+        asked = by_turn([turn.inputs for turn in turns]) or task.shown_inputs
+        answer = by_turn([turn.answer for turn in turns]) if turns else result.answer
+        return rollout, Trace(asked, task.expected, answer, tuple(tab.exchanges), result.output, tuple(turns))
+
+    def _masked(self, task: Task) -> Task:
+        """Answers will come with their secrets masked."""
+        expected = self._workers.mask.hide(task.expected) if isinstance(task.expected, str) else task.expected
+        return replace(task, expected=expected, turns=tuple(map(self._masked, task.turns)))
 
     async def first_rescored(self, recorded: Iterable[tuple[Rollout, Trace]]) -> Rollout | None:
         """The first recorded rollout that the scorer, as it is now, would not give the same score.
@@ -82,7 +93,9 @@ class Runner:
                 return rollout  # its environment is gone, so there is no telling
             if not rollout.crashed:
                 with self._services(task, rollout.sample, rollout.test) as services:
-                    if (await self._score(task, trace.answer, services)).value != rollout.score:
+                    history = [Turn(turn.inputs, turn.answer) for turn in trace.turns]
+                    score, _ = await self._grade(self._masked(task), Result(trace.answer), history, services)
+                    if score.value != rollout.score:
                         return rollout
         return None
 
@@ -97,20 +110,33 @@ class Runner:
         return services
 
     async def _attempt(
-        self, candidate: Candidate, task: Task, inputs: dict[str, Any], tab: Tab, act: Handler
+        self,
+        candidate: Candidate,
+        task: Task,
+        inputs: dict[str, Any],
+        tab: Tab,
+        handlers: dict[str, Handler],
+        dialogue: Dialogue,
     ) -> tuple[Result, float]:
         models = self._broker.models
         job = Job(
-            candidate.source, self._entry.name, inputs, models.allowed[0], models.toolless, tab.seed, candidate.files
+            candidate.source,
+            self._entry.name,
+            inputs,
+            models.allowed[0],
+            models.toolless,
+            tab.seed,
+            candidate.files,
+            task.is_conversation,
         )
         started, blocked = time.monotonic(), self._blocked
 
         def waited() -> float:
-            return tab.waited + self._blocked - blocked
+            return tab.waited + dialogue.waited + self._blocked - blocked
 
         watch = SeedWatch(task, tab, self._broker, self._workers) if tab.seed else None
         complete: Handler = watch.complete if watch else partial(self._broker.complete, tab=tab)
-        result = await self._workers.run(job, {"model": complete, "action": act}, waited)
+        result = await self._workers.run(job, {"model": complete, **handlers}, waited)
         if watch:
             watch.require_fair(result)
         return result, max(0.0, time.monotonic() - started - waited()) + tab.replayed_seconds
@@ -120,7 +146,23 @@ class Runner:
         with _blaming("The environment", task, services):
             return await environments.act(body)
 
-    async def _grade(self, task: Task, result: Result, services: RolloutServices) -> Score:
+    @staticmethod
+    async def _reply(dialogue: Dialogue, task: Task, services: RolloutServices, answer: Any) -> Any:
+        with _blaming("The simulated user", task, services):
+            return await dialogue.reply(task, services, answer)
+
+    async def _grade(
+        self, task: Task, result: Result, history: Sequence[Turn], services: RolloutServices
+    ) -> tuple[Score, list[TurnResult]]:
+        if task.turns:
+            return await score_turns(task, history, result.error, partial(self._score, services=services))
+        if task.user:  # It is scored once, on its last answer.
+            error = result.error and f"Turn {len(history) + 1}: {result.error}"
+            task, result = replace(task, history=tuple(history)), Result(history[-1].answer if history else None, error)
+        score = await self._grade_answer(task, result, services)
+        return score, [TurnResult(turn.inputs, None, turn.answer) for turn in history]
+
+    async def _grade_answer(self, task: Task, result: Result, services: RolloutServices) -> Score:
         if result.error is None:
             return await self._score(task, result.answer, services)
         if not self._suite.scores_unfinished:

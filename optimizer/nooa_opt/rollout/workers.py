@@ -38,6 +38,7 @@ class Job:
     toolless: tuple[str, ...] = ()  # the names under which a model that cannot call tools is served
     seed: bool = False  # it is the user's own agent, so whatever the sandbox hides from it is noted
     files: Mapping[str, str] = field(default_factory=dict)  # an editable file that it lacks has the seed's text
+    conversation: bool = False  # after each answer, the worker asks for the next turn
     bare: bool = False  # only the inputs are built, and no agent
 
 

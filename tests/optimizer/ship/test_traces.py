@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import command
+from tests.support.suites import bound
 
 
 def call(name, message, **more):
@@ -39,6 +40,21 @@ def test_a_filled_in_sheet_corrects_calls_and_their_inputs_stay_exact():
         csv.writer(file, delimiter=";").writerows(rows)
     assert tasks("--corrections", "sheet.csv")[0] == {formula: "shipping"}
     assert "exists already" in command("traces", "traces.jsonl", "--sheet", "sheet.csv", status=2).err
+
+
+@pytest.mark.parametrize("key", ["session", "instance"])
+def test_a_conversation_is_kept_whole_with_only_its_corrected_turns_scored(key):
+    ann, bob, cy = ({key: name} for name in ("ann", "bob", "cy"))
+    calls = [call("a", "hi", **ann), call("b", "hi", **bob), call("c", "yes", expected="shipping", **ann)]
+    Path("traces.jsonl").write_text("".join([*calls, call("d", "yes", **bob), call("e", "bye", **cy)]))
+    assert "Wrote 1 task " in tasks()[1]
+    [task] = bound("suite.jsonl", message=str).tasks
+    assert [(turn.inputs["message"], turn.expected) for turn in task.turns] == [("hi", None), ("yes", "shipping")]
+
+
+def test_one_agent_that_served_every_call_held_no_conversation():
+    Path("traces.jsonl").write_text(call("a", "box", instance="1") + call("b", "bill", instance="1"))
+    assert "Wrote 2 tasks" in tasks("--keep-answers")[1]
 
 
 def test_one_method_of_several_is_chosen_with_entry():

@@ -76,8 +76,13 @@ def _work(policy: Policy, sources: Sources, link: Link) -> Any:
         return loop.run_until_complete(found) | {"models": list(dict.fromkeys(broker.named))}
     broker.loading = False
     method, arguments = loop.run_until_complete(_prepare(policy, module, default, link))
-    answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
-    return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
+    while True:
+        answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
+        answer = loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
+        if not link.order["conversation"] or not (turn := loop.run_until_complete(link("turn", answer))):
+            return answer
+        given = loop.run_until_complete(_arguments(method, turn["inputs"], link))
+        arguments = arguments | given if turn["keep"] else given
 
 
 def _settle(policy: Policy) -> None:
@@ -126,4 +131,9 @@ async def _prepare(policy: Policy, module: ModuleType, default: Any, link: Link)
     owner, name = link.order["entry"].split(".")
     agent = await _build(policy.factory, default) if policy.factory else _construct(getattr(module, owner), default)
     method = getattr(agent, name)
-    return method, build_arguments(method, link.order["inputs"], link)
+    return method, await _arguments(method, link.order["inputs"], link)
+
+
+async def _arguments(method: Any, inputs: dict[str, Any], link: Link) -> dict[str, Any]:
+    """A live input may need a running loop."""
+    return build_arguments(method, inputs, link)
