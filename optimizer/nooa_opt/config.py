@@ -59,8 +59,11 @@ class Options(TypedDict, total=False):
     start_from: str
     allow_read: StrPath | Sequence[StrPath]
     allow_env: Several
+    allow_host: Several
     allow_net: bool
     allow_exec: bool
+    record_tool: Several
+    stand_in: Several
     no_sandbox: bool
     memory_mb: int
     python: StrPath

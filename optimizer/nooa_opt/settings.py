@@ -48,7 +48,7 @@ class Settings:
 
     budget: float = option(DEFAULT_BUDGET_USD, "Limits", "Dollars for the whole run. Never exceeded.", "USD")
     rollout_budget: float | None = option(None, "Limits", "Dollars for one rollout.", "USD")
-    concurrency: int | None = option(None, "Limits", "Rollouts in flight. By default 8, or 1 when embedded.", "N")
+    concurrency: int | None = option(None, "Limits", "Rollouts in flight. By default 8.", "N")
     timeout: float = option(300.0, "Limits", "Seconds for one rollout, not counting waits on providers.", "S")
 
     max_rollouts: int | None = option(None, "Search", "Rollouts for the whole run.", "N")
@@ -64,8 +64,11 @@ class Settings:
 
     allow_read: tuple[str, ...] = option((), "Sandbox", "Let candidates read this path. Repeatable.", "PATH")
     allow_env: tuple[str, ...] = option((), "Sandbox", "Pass this variable to candidates. Repeatable.", "NAME")
-    allow_net: bool = option(False, "Sandbox", "Let candidates open network connections.")
+    allow_host: tuple[str, ...] = option((), "Sandbox", "Let candidates reach this host. Repeatable.", "HOST[:PORT]")
+    allow_net: bool = option(False, "Sandbox", "Let candidates reach every host.")
     allow_exec: bool = option(False, "Sandbox", "Let candidates start programs, which stay confined.")
+    record_tool: tuple[str, ...] = option((), "Sandbox", "Make each distinct call of this tool only once.", "TOOL")
+    stand_in: tuple[str, ...] = option((), "Sandbox", "Call this function in a tool's place.", "TOOL=module:function")
     no_sandbox: bool = option(False, "Sandbox", "Run model-written code with all of your rights.")
     memory_mb: int = option(2048, "Sandbox", "Memory for one rollout.", "MB")
     python: str | None = option(None, "Sandbox", "Run candidates in this interpreter's environment.", "PATH")

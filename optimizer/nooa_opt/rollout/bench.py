@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nooa.local import MOST_AT_ONCE
 from nooa.redact import redact
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
@@ -61,7 +62,7 @@ class Bench:
 
     @property
     def concurrency(self) -> int:
-        return self.settings.concurrency or (1 if self.models.embedded else DEFAULT_CONCURRENCY)
+        return self.settings.concurrency or (MOST_AT_ONCE if self.models.embedded else DEFAULT_CONCURRENCY)
 
     @cached_property
     def suite_digest(self) -> str:
@@ -80,6 +81,7 @@ class Bench:
             **{f"agent's module {name}.py": _digest(text) for name, text in modules.items()},
             **{f"agent's file {name}": _digest(text) for name, text in self.files.items()},
             **({"factory": self.workers.policy.factory} if self.workers.policy.factory else {}),
+            **({"stand-ins": " ".join(sorted(self.settings.stand_in))} if self.settings.stand_in else {}),
             "suite": self.suite_digest,
             "models": self.models.identity,
             "entry": self.entry.name,
@@ -106,7 +108,21 @@ class Bench:
         if unsealed < len(tasks) and searched < unsealed:
             notes.append(f"{unsealed - searched:,} search tasks are related to a test task, and are left out.")
         notes += [f"{name} {why}, so it is not editable." for name, why in self.workers.edited.skipped.items()]
-        return [*self.suite.remarks, *notes]
+        return [*self.warnings, *self.suite.remarks, *notes]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user must hear before all else."""
+        settings = self.settings
+        reach = "every host" if self.workers.policy.net else ", ".join(settings.allow_host)
+        if not reach:
+            return []
+        marked = ", ".join(key.rpartition(":")[2] for key in self.workers.policy.tools)
+        advice = "Mark a tool that has side effects with --record-tool, or give it a --stand-in."
+        return [
+            f"The agent can reach {reach}. A search runs each task many times, and so repeats its tools' calls"
+            + (f", except those of {marked}." if marked else f". {advice}")
+        ]
 
     def require_fit_to_search(self) -> None:
         for path, text in {self.settings.agent: self.source, **self.files}.items():

@@ -52,6 +52,7 @@ class _Call:
     timeout: float
     over_allowance: bool = False
     billed_failures: int = 0
+    shared_seconds: float = 0.0  # of its last attempt, which the embedded model spent on other calls
 
 
 def _default_max_tokens(request: Request, reflecting: bool) -> int:
@@ -74,7 +75,10 @@ class Broker(Meter):
     ) -> None:
         super().__init__(journal, settings)
         self.models, self._settings, self._send = models, settings, send
-        self._paces = {model: Pace(model, 1 if local.is_local(model) else MOST_IN_FLIGHT) for model in models.prices}
+        self._paces = {
+            model: Pace(model, local.MOST_AT_ONCE if local.is_local(model) else MOST_IN_FLIGHT)
+            for model in models.prices
+        }
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._attempts: dict[object, asyncio.Task[Reply | ProviderError | None]] = {}
         self._ended = asyncio.Event()  # pulses as each attempt ends
@@ -147,11 +151,16 @@ class Broker(Meter):
             sent_at = time.monotonic()
             # A task of its own, because a call that has been sent is billed whatever becomes of its caller.
             attempt = self._attempts[call.key or hold] = asyncio.create_task(self._attempt(call, hold, pace))
-            result = await asyncio.shield(attempt)
+            try:
+                result = await asyncio.shield(attempt)
+            except asyncio.CancelledError:
+                if local.is_local(call.request["model"]):  # It has no bill, and would keep the processor busy.
+                    asyncio.get_running_loop().call_soon(attempt.cancel)  # by when it has begun, and will clean up
+                raise
             if result is None:  # cut short, so the next quote is for a longer reply
                 continue
             if not isinstance(result, ProviderError):
-                call.tab.clock.answered(sent_at)
+                call.tab.clock.answered(sent_at + call.shared_seconds)
                 if call.over_allowance:
                     self._accepted[call.request["model"]] = call.estimate.wanted
                 return result
@@ -180,6 +189,7 @@ class Broker(Meter):
     async def _attempt(self, call: _Call, hold: Hold, pace: Pace) -> Reply | ProviderError | None:
         """Sends and meters the call. None means that its reply was cut short to save money, and is of no use."""
         model, sent_at = call.request["model"], time.monotonic()
+        sharing = pace.in_flight
         limits = {"max_tokens": hold.quote.max_tokens, "timeout": call.timeout}
         try:
             reply = await self._send({**call.request, **limits, **self.models.routes.get(model, {})})
@@ -199,7 +209,10 @@ class Broker(Meter):
             usage = reply["usage"] = call.estimate.usage(reply, hold.quote)
             cut = call.estimate.cut_short(reply, hold.quote)
             usd = self.models.prices[model].bill(usage)
-            stored = {**reply, "seconds": time.monotonic() - sent_at}
+            seconds = time.monotonic() - sent_at
+            if local.is_local(model):
+                call.shared_seconds = seconds * (1 - 2 / (sharing + pace.in_flight))
+            stored = {**reply, "seconds": seconds - call.shared_seconds}
             self.settle(hold, model, usd, usage["total_tokens"], None if cut else call.key, stored)
             return None if cut else reply
         finally:

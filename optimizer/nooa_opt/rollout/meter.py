@@ -40,6 +40,10 @@ class Meter:
         self._saved_habits: dict[str, Habits] = {}
 
     @property
+    def journal(self) -> Journal:
+        return self._journal
+
+    @property
     def remaining_usd(self) -> float:
         return self.budget_usd - self.spent_usd - self.lost_usd
 

@@ -4,7 +4,7 @@ import inspect
 import reprlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -19,6 +19,7 @@ from nooa_opt.rollout.dialogue import Dialogue, score_turns
 from nooa_opt.rollout.fairness import SeedWatch
 from nooa_opt.rollout.scorer_limit import ScorerTimeout, await_within, call_within
 from nooa_opt.rollout.services import RolloutServices
+from nooa_opt.rollout.tool_calls import RolloutTools, ToolLedger
 from nooa_opt.rollout.workers import Handler, Job, Result, Workers
 from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task, Turn
 from nooa_tasks.conversations import by_turn
@@ -35,6 +36,7 @@ class Runner:
         assert suite.scorer, "bind() gives every suite a scorer"
         self._suite, self._scorer, self._entry = suite, suite.scorer, entry
         self._workers, self._broker = workers, broker
+        self._ledger = ToolLedger(broker.journal)
         self._blocked = 0.0  # seconds for which synchronous scorers have held up every rollout
         self._scorer_hung: RunStopped | None = None
         self._judge_tabs: WeakKeyDictionary[RolloutServices, Tab] = WeakKeyDictionary()
@@ -43,15 +45,19 @@ class Runner:
         """Raises RunStopped, so that no score is recorded, if the suite is at fault or the seed was held back."""
         tab = Tab("test" if test else "agent", f"{task.id}/{sample}", seed=candidate.id == SEED)
         task = self._masked(task)
-        dialogue = Dialogue(task)
+        dialogue, tools = Dialogue(task), RolloutTools(self._ledger, tab, self._workers.needs.of)
         with self._services(task, sample, test) as services:
             async with Environments(task, services) as environments:
                 with _blaming("The environment", task, services):
                     inputs, staged = pack(dialogue.opening), await environments.start()
-                handlers: dict[str, Handler] = {"action": partial(self._act, environments, task, services)}
+                handlers: dict[str, Handler] = {
+                    "action": partial(self._act, environments, task, services),
+                    "tool": tools.answer,
+                }
                 if task.is_conversation:
                     handlers["turn"] = partial(self._reply, dialogue, staged, services)
-                result, seconds = await self._attempt(candidate, task, inputs, tab, handlers, dialogue)
+                with closing(tools):
+                    result, seconds = await self._attempt(candidate, task, inputs, tab, handlers, dialogue)
                 score, turns = await self._grade(staged, result, dialogue.history, services)
                 with _blaming("The environment", task, services):
                     await environments.aclose()
@@ -74,7 +80,16 @@ class Runner:
         )
         asked = by_turn([turn.inputs for turn in turns]) or task.shown_inputs
         answer = by_turn([turn.answer for turn in turns]) if turns else result.answer
-        return rollout, Trace(asked, task.expected, answer, tuple(tab.exchanges), result.output, tuple(turns))
+        return rollout, Trace(
+            asked,
+            task.expected,
+            answer,
+            tuple(tab.exchanges),
+            result.output,
+            tuple(turns),
+            result.tools_used,
+            tuple(tools.calls),
+        )
 
     def _masked(self, task: Task) -> Task:
         """Answers will come with their secrets masked."""

@@ -14,7 +14,7 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.cluster.coordinator import Cluster
 from nooa_opt.rollout.cluster.reruns import rerun_if_lost
 from nooa_opt.rollout.sandbox.conversation import Conversation, Done, Handler
-from nooa_opt.rollout.sandbox.grants import policy_and_edited
+from nooa_opt.rollout.sandbox.grants import read_project
 from nooa_opt.rollout.sandbox.host import Host
 from nooa_opt.rollout.sandbox.needs import Needs
 from nooa_opt.rollout.sandbox.process import Completed, HostLost
@@ -50,6 +50,7 @@ class Result:
     denied: bool = False  # the error is the sandbox's doing, and names the option that would lift it
     limited: bool = False  # the error is that of one of our limits, or of running in our interpreter
     needs: Sequence[str] = ()  # for a seed, the options without which it acted otherwise than outside the sandbox
+    tools_used: dict[str, int] = field(default_factory=dict)
 
 
 class Description(BaseModel, frozen=True):
@@ -62,7 +63,7 @@ class Description(BaseModel, frozen=True):
 class Workers:
     def __init__(self, settings: Settings, private_paths: Sequence[str]) -> None:
         self.settings = settings
-        policy, self.edited = policy_and_edited(settings, private_paths)
+        policy, self.edited, self._marks = read_project(settings, private_paths)
         self.policy = policy
         self._host, self.needs = Host(policy), Needs(policy)
         self.mask = self._host.mask
@@ -104,12 +105,23 @@ class Workers:
 
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
-        changes = {name: text for name, text in job.files.items() if self.edited.files.get(name) != text}
-        if refused := [name for name in changes if not self.edited.allows(name)]:
-            return Result(error=f"{refused[0]} may not be written. --edit names the files and folders that may.")
+        changes = self._changes(job.files)
+        if not (job.seed or job.bare) and (objection := self.objection(job.source, changes)):
+            return Result(error=objection)
         done = await self._converse(vars(job) | {"files": None}, handlers, waited, self.settings.timeout, changes)
         needs = self.needs.of(done.misses) if job.seed else ()
-        return Result(done.answer, done.error, done.output, done.denied, done.limited, needs)
+        return Result(done.answer, done.error, done.output, done.denied, done.limited, needs, done.tools_used)
+
+    def objection(self, source: str, files: Mapping[str, str]) -> str | None:
+        """Why a rewrite may not be run at all."""
+        changes = self._changes(files)
+        if refused := [name for name in changes if not self.edited.allows(name)]:
+            return f"{refused[0]} may not be written. --edit names the files and folders that may."
+        texts = {str(self.edited.project / name): text for name, text in changes.items()}
+        return self._marks.objection({self.policy.agent_file: source} | texts)
+
+    def _changes(self, files: Mapping[str, str]) -> dict[str, str]:
+        return {name: text for name, text in files.items() if self.edited.files.get(name) != text}
 
     async def command(
         self,

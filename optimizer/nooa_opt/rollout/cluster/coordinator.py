@@ -164,6 +164,8 @@ class Cluster:
             return
         if not _is_loopback(urlsplit(address).hostname or ""):
             raise BadInput(f"{address} is not on this machine, so the cluster must use TLS and a tls:// address.")
+        if any(port is None and _is_loopback(host) for host, port in self._policy.hosts):
+            raise BadInput("Give --allow-host a port, or use TLS, or candidates could run code on the cluster.")
         if self._policy.net and self._policy.confined:
             raise BadInput("With --allow-net the cluster must use TLS, or candidates could run code on it unconfined.")
 

@@ -35,7 +35,9 @@ async def rerun_if_lost(
         unclaimed.discard(key)
         return await asyncio.shield(replies[key])
 
-    remembering = {kind: functools.partial(answer, kind) for kind in handlers}
+    # Permission to call a marked tool must never be given twice, and that handler does its own replaying.
+    remembering = dict(handlers)
+    remembering.update({kind: functools.partial(answer, kind) for kind in handlers if kind != "tool"})
     try:
         for _ in range(ATTEMPTS - 1):
             try:

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from nooa.redact import redactor
 from nooa_opt.rollout.sandbox.process import Completed
 from nooa_opt.rollout.vetting import CallRefused
-from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES, MAX_MISSES
+from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES, MAX_MISSES, MAX_TOOLS
 
 MAX_PENDING = 256
 MAX_ERROR_CHARS = 8000
@@ -40,6 +40,7 @@ class Done(BaseModel, strict=True):
     limited: bool = False
     misses: list[Annotated[tuple[str, str], Field(strict=False)]] = Field(default=[], max_length=2 * MAX_MISSES)
     imported: list[str] = Field(default=[], max_length=100)
+    tools_used: dict[Annotated[str, Field(max_length=1000)], int] = Field(default={}, max_length=MAX_TOOLS)
     output: str = ""
 
 

@@ -32,7 +32,7 @@ class Edited:
 
     project: Path
     entry: Path
-    closed: set[Path]  # the suite, the scorer, and the modules that only they import
+    closed: set[Path]  # the suite, the scorer, stand-ins, and the modules that only they import
     keys: list[str]
     named: list[str] = field(default_factory=list)  # the files and folders that were given
     files: dict[str, str] = field(default_factory=dict)  # all but the entry file
@@ -129,7 +129,8 @@ class Edited:
 def find_edited(settings: Settings, imports: Imports, private: set[Path]) -> Edited:
     code = [path for path in private if path.suffix == ".py"]
     scoring = {file for path in code for file in follow_imports(path, set()).sources}
-    closed = private | {Path(file).resolve() for file in scoring - imports.sources.keys()}
+    own = follow_imports(Path(imports.agent_file), private, settings.factory) if settings.stand_in else imports
+    closed = private | {Path(file).resolve() for file in {*scoring, *imports.sources} - own.sources.keys()}
     edited = Edited(Path.cwd(), Path(imports.agent_file), closed, list(variable_secrets(settings.allow_env)))
     for given in settings.edit:
         edited.add(given)

@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.declared import declared_clients
 from nooa_opt.rollout.sandbox.edited import Edited, find_edited
+from nooa_opt.rollout.sandbox.gateway import allowed_hosts
 from nooa_opt.rollout.sandbox.local_modules import Imports, follow_imports
+from nooa_opt.rollout.sandbox.marks import Marks
 from nooa_opt.rollout.worker.paths import is_secret, is_within
 from nooa_opt.rollout.worker.policy import Policy
 from nooa_opt.settings import Settings
@@ -19,15 +22,22 @@ _REQUIRED_KEY = re.compile(rf"""environ\[["']({PROVIDER_KEY})["']\]""")
 _NAMED_KEY = re.compile(rf"""["']({PROVIDER_KEY})["']""")
 
 
+class Project(NamedTuple):
+    policy: Policy
+    edited: Edited
+    marks: Marks
+
+
 def make_policy(settings: Settings, private_paths: Sequence[str]) -> Policy:
-    return policy_and_edited(settings, private_paths)[0]
+    return read_project(settings, private_paths).policy
 
 
-def policy_and_edited(settings: Settings, private_paths: Sequence[str]) -> tuple[Policy, Edited]:
+def read_project(settings: Settings, private_paths: Sequence[str]) -> Project:
     agent = Path(settings.agent).resolve()
     private = {Path(path).resolve() for path in (*private_paths, ".nooa-opt")}
-    imports = follow_imports(agent, private, settings.factory)
+    imports = follow_imports(agent, private, settings.factory, settings.stand_in)
     edited = find_edited(settings, imports, private)
+    marks = Marks(settings, imports, edited)
     entry = {agent.relative_to(edited.project).as_posix(): imports.seed} if edited.project in agent.parents else {}
     policy = Policy(
         agent_file=str(agent),
@@ -43,13 +53,15 @@ def policy_and_edited(settings: Settings, private_paths: Sequence[str]) -> tuple
         private=sorted(map(str, private)),
         variables=[_variable(name, settings) for name in settings.allow_env],
         stand_ins=_model_variables(settings, imports),
+        tools=marks.tools,
+        hosts=allowed_hosts(settings),
         net=settings.allow_net or settings.no_sandbox,
         programs=settings.allow_exec or settings.no_sandbox,
         confined=not settings.no_sandbox,
         memory_mb=settings.memory_mb,
         python=settings.python,
     )
-    return policy, edited
+    return Project(policy, edited, marks)
 
 
 def _model_variables(settings: Settings, imports: Imports) -> list[str]:

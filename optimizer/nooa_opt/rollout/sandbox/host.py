@@ -10,12 +10,13 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout import worker
 from nooa_opt.rollout.sandbox import interpreter, usage
+from nooa_opt.rollout.sandbox.gateway import serve_gateway
 from nooa_opt.rollout.sandbox.process import Completed, HostLost, Process
 from nooa_opt.rollout.sandbox.secrets import Mask
 from nooa_opt.rollout.sandbox.trees import Trees
@@ -35,6 +36,7 @@ class Host:
         self.policy = dataclasses.replace(policy, private=policy.private + answers)
         self._links, self.mask = _links(self.policy), Mask(policy)
         self._running: set[Process] = set()
+        self._gateways: set[asyncio.Task[None]] = set()
         self._stack = contextlib.AsyncExitStack()
 
     async def start(self) -> None:
@@ -67,6 +69,8 @@ class Host:
 
     async def aclose(self) -> None:
         await self._stack.aclose()
+        for task in self._gateways:
+            task.cancel()
 
     async def open(self, imported: Iterable[str] = (), changes: Mapping[str, str] = {}) -> "Session":
         """A fresh worker, with `changes` to the seed's files.
@@ -86,13 +90,25 @@ class Host:
         with contextlib.ExitStack() as undo:
             undo.enter_context(scratch)
             undo.enter_context(ours)
-            with theirs:
-                process = self._fork(start, theirs.fileno(), imported)
+            with theirs, self._gateway() as gateway:
+                process = self._fork(start, theirs.fileno(), imported, gateway)
             undo.callback(process.stop)
             await process.started.wait()  # A queue at the fork server is not part of a rollout's time.
             streams = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
             undo.pop_all()
         return Session(process, scratch, mask, *streams)
+
+    @contextlib.contextmanager
+    def _gateway(self) -> Iterator[list[int]]:
+        """The worker's end of its channel to a gateway, which serves until that end is closed everywhere."""
+        if not self.policy.hosts:
+            yield []
+            return
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._gateways.add(task := asyncio.create_task(serve_gateway(ours, self.policy.hosts)))
+        task.add_done_callback(self._gateways.discard)
+        with theirs:
+            yield [theirs.fileno()]
 
     def _links_into(self, tree: Path) -> dict[Path, Path]:
         """Relative paths must lead to the candidate's files, and not to the user's."""
@@ -120,11 +136,11 @@ class Host:
             process.stop()
         return await process.finish()
 
-    def _fork(self, start: Start, given: int, imported: Iterable[str] = ()) -> Process:
+    def _fork(self, start: Start, given: int, imported: Iterable[str] = (), gateway: Sequence[int] = ()) -> Process:
         (lifeline, theirs), (output, their_output) = socket.socketpair(), os.pipe()
         process = Process(lifeline, output, start.folder)
         try:
-            socket.send_fds(self._control, [b"w"], [theirs.fileno(), their_output, given])
+            socket.send_fds(self._control, [b"w"], [theirs.fileno(), their_output, given, *gateway])
             lifeline.sendall(json.dumps({"start": vars(start), "preload": list(imported)}).encode() + b"\n")
         except ConnectionError as error:
             raise HostLost("the fork server ended") from error

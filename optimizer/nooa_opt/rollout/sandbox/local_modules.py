@@ -3,7 +3,7 @@
 import ast
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,8 @@ class Imports:
     roots: list[Path]
     modules: dict[str, tuple[str, str]] = field(default_factory=dict)  # file and text, by name
     libraries: set[str] = field(default_factory=set)
-    factory: str | None = None
+    factory: str | None = None  # these are written as module:function
+    stand_ins: list[str] = field(default_factory=list)
 
     @property
     def sources(self) -> dict[str, str]:
@@ -30,7 +31,9 @@ class Imports:
         return {self.agent_file: self.seed} | dict(self.modules.values())
 
 
-def follow_imports(agent: Path, private: set[Path], factory: str | None = None) -> Imports:
+def follow_imports(
+    agent: Path, private: set[Path], factory: str | None = None, stand_ins: Sequence[str] = ()
+) -> Imports:
     """Modules are looked for beside the agent, above its package, in the working folder and in `src`."""
     root, name = _import_name(agent)
     name = "candidate" if root == agent.parent else name
@@ -38,9 +41,10 @@ def follow_imports(agent: Path, private: set[Path], factory: str | None = None) 
     roots = list(dict.fromkeys([agent.parent, root, Path.cwd(), *filter(Path.is_dir, layouts)]))
     found = Imports(str(agent), name, _read(agent), roots)
     pending = [*_with_parents(name)[:-1], *_imported(found.seed, name.rpartition(".")[0])]
-    if factory:
-        found.factory = _factory(factory, roots)
-        pending += _with_parents(found.factory.partition(":")[0])
+    found.factory = _reference("--factory", factory, roots) if factory else None
+    found.stand_ins = [_reference("--stand-in TOOL=", given.partition("=")[2], roots) for given in stand_ins]
+    for reference in filter(None, (found.factory, *found.stand_ins)):
+        pending += _with_parents(reference.partition(":")[0])
     for name in pending:
         if name in found.modules or name in found.libraries or name == found.agent_module:
             continue
@@ -66,16 +70,16 @@ def _import_name(file: Path) -> tuple[Path, str]:
     return root, ".".join(file.with_suffix("").relative_to(root).parts)
 
 
-def _factory(given: str, roots: list[Path]) -> str:
+def _reference(option: str, given: str, roots: list[Path]) -> str:
     """`module:function`, from that or from `file.py:function`. The file's root joins `roots`."""
     module, _, function = given.rpartition(":")
     if module.endswith(".py"):
         if not Path(module).is_file():
-            raise BadInput(f"--factory {given}: there is no file {module}.")
+            raise BadInput(f"{option} {given}: there is no file {module}.")
         root, module = _import_name(Path(module).resolve())
         roots += [] if root in roots else [root]
     if not all(map(str.isidentifier, [*module.split("."), *function.split(".")])):
-        raise BadInput(f"--factory takes module:function, such as shop.app:build_agent, not {given!r}.")
+        raise BadInput(f"{option} takes module:function, such as shop.app:build, not {given!r}.")
     return f"{module}:{function}"
 
 

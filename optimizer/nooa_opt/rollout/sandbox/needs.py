@@ -48,6 +48,7 @@ class Needs:
         sentences = [
             f"To run it as it runs outside, add: {' '.join(met)}" if met else "",
             f"Its code also calls for: {' '.join(others)}" if others else "",
+            "In place of --allow-net, --allow-host HOST[:PORT] opens one host." * ("--allow-net" in (*met, *others)),
             f"Export {', '.join(unset)} first, as .env is not read." if unset else "",
         ]
         return "\n".join(filter(None, sentences))
@@ -56,8 +57,14 @@ class Needs:
         policy = self._policy
         if kind == "variable":
             return self._variable(name)
+        if kind == "host":
+            return f"--allow-host {shlex.quote(name)}"
         if kind == "option":
-            return name if {"--allow-net": not policy.net, "--allow-exec": not policy.programs}.get(name) else None
+            return (
+                name
+                if {"--allow-net": not (policy.net or policy.hosts), "--allow-exec": not policy.programs}.get(name)
+                else None
+            )
         if not policy.confined:
             return None
         if kind != "home" and name.startswith("../") and (self._project / name.partition("*")[0]).exists():

@@ -33,6 +33,11 @@ def asker(agent_files: set[str], *, of_variable: bool = False) -> Asker:
     return Asker.OTHER
 
 
+def in_cell() -> bool:
+    """Whether a model's code is among the callers."""
+    return any(not frame.f_code.co_filename.startswith(("/", "<frozen")) for frame in _frames())
+
+
 def is_globbing() -> bool:
     """Whether a folder is being listed only to match a pattern."""
     modules = ((frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in _frames())

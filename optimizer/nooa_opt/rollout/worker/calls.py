@@ -15,6 +15,8 @@ CLONE_THREAD, CLONE_NEWNS, CLONE_NEWUSER = 0x10000, 0x20000, 0x10000000
 _X32_CALLS = range(0x40000000, 0x40000000 + 548)
 _SIGNAL_SCOPE_ABI = 6
 _F_SETOWN_EX = 15
+_SOCKET_KINDS = 0xF
+_MSG_FASTOPEN = 0x20000000
 
 # These reach other processes, outlast the worker, go around the other rules, or hold memory that no limit counts.
 _NEVER = """ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd kcmp io_uring_setup bpf userfaultfd
@@ -47,7 +49,7 @@ def for_server() -> Filter:
     for request in _IOCTLS:
         rules.refuse("ioctl", _equal(1, request))
     for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):  # Half of such a pair can still send to any named socket.
-        rules.refuse("socketpair", _equal(1, kind, 0xF))
+        rules.refuse("socketpair", _equal(1, kind, _SOCKET_KINDS))
     if seccompy.audit_arch() == seccompy.AUDIT_ARCH_X86_64:
         for number in _X32_CALLS:  # the same calls under other numbers
             rules.errno(number, errno.ENOSYS)
@@ -55,13 +57,20 @@ def for_server() -> Filter:
 
 
 @cache
-def for_worker(net: bool, programs: bool, mounted: bool) -> Filter:
-    """`mounted` says that all but the worker's folder is mounted read-only."""
+def for_worker(net: bool, programs: bool, mounted: bool, gateway: bool = False) -> Filter:
+    """`mounted` says that all but the worker's folder is mounted read-only, and `gateway` that it is handed sockets."""
     rules = _Rules()
     rules.refuse("unshare mount mount_setattr")
     for option in (PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER):
         rules.refuse("prctl", _equal(0, option))
-    families = (socket.AF_INET, socket.AF_INET6) if net else ()
+    families = (socket.AF_INET, socket.AF_INET6) if net or gateway else ()
+    if gateway:  # It can make a TCP socket, as clients expect to, but has no way to aim one.
+        rules.refuse("connect bind listen")
+        for kind in set(range(_SOCKET_KINDS + 1)) - {socket.SOCK_STREAM}:
+            rules.refuse("socket", _equal(1, kind, _SOCKET_KINDS))
+        rules.refuse("socket", ArgCmp(2, CmpOp.NE, 0), ArgCmp(2, CmpOp.NE, socket.IPPROTO_TCP))
+        for call, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # With this flag, they connect.
+            rules.refuse(call, _equal(flags, _MSG_FASTOPEN, _MSG_FASTOPEN))
     rules.refuse("socket", *(ArgCmp(0, CmpOp.NE, family) for family in families))
     if not programs:
         rules.refuse("fork vfork execve execveat")

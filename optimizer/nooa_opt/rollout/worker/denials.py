@@ -12,13 +12,15 @@ from pathlib import Path
 from traceback import format_exception_only, walk_tb
 from typing import Any
 
-from nooa_opt.rollout.worker.callers import Asker, asker
+from nooa_opt.rollout.worker.callers import Asker, asker, in_cell
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
 from nooa_opt.rollout.worker.paths import is_secret, is_within
 from nooa_opt.rollout.worker.policy import Policy
 
-_NO_NET = "The sandbox denies network access. --allow-net permits it."
+_NO_NET = "The sandbox denies network access. --allow-net permits it, and --allow-host HOST opens one host."
+_NO_HOST = "The sandbox denies connecting there. --allow-host {} permits it."
+_NAMES_A_HOST = re.compile(re.escape(_NO_HOST).replace(r"\{\}", r"\S+"))
 _NO_PROGRAMS = "The sandbox denies starting programs. --allow-exec permits it."
 _NO_WRITING = "The sandbox denies writing outside the working folder. Only --no-sandbox permits it."
 _NO_SECRETS = "The sandbox denies reading answers, keys and the run's records, even under --allow-read."
@@ -29,6 +31,18 @@ _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.__new__")
 _MAX_SIGNS = 200
 
 
+def causes(error: BaseException, *, hidden: bool = False) -> list[BaseException]:
+    """`hidden` follows those that `from None` hides, as HTTP clients' errors do."""
+    chain = [error]
+    while (
+        cause := error.__cause__ or (None if error.__suppress_context__ and not hidden else error.__context__)
+    ) is not None:
+        if cause in chain:
+            break
+        chain.append(error := cause)
+    return chain
+
+
 class Denials:
     def __init__(
         self, policy: Policy, sources: Sources, private: set[Path], lookups: Lookups, tree: str | None
@@ -36,7 +50,8 @@ class Denials:
         self._lookups, self._tree = lookups, tree
         self._policy, self._sources, self._private, self.scratch = policy, sources, private, str(Path.cwd())
         self._refusals = {} if policy.programs else dict.fromkeys(_STARTS, _NO_PROGRAMS)
-        self._refusals |= {} if policy.net else dict.fromkeys(_LOOKUPS, _NO_NET)
+        self._refusals |= {} if policy.net or policy.hosts else dict.fromkeys(_LOOKUPS, _NO_NET)
+        self.count = 0  # of the connections refused so far
         # Text that would show that something the agent's own code tried was denied, and what to say then.
         self._signs: dict[str, Callable[[], str | None]] = {}
 
@@ -50,12 +65,26 @@ class Denials:
         if not self._policy.net:  # In asyncio's thread, there would be no telling who asked.
             asyncio.BaseEventLoop.getaddrinfo = look_up  # type: ignore[method-assign, assignment]
 
-    def of(self, error: BaseException) -> str | None:
+    def refuse_host(self, address: str) -> OSError:
+        self.count += 1
+        refusal = _NO_HOST.format(address)
+        if not in_cell() or self._is_the_agents():  # An async client connects in a task of its own, with no caller.
+            self._signs[refusal] = lambda: refusal
+            self._lookups.add("host", address)
+        return PermissionError(errno.EPERM, refusal)
+
+    def behind(self, error: BaseException) -> str | None:
+        """The denial that led to an error, if one did."""
+        return next(filter(None, map(self._of, causes(error, hidden=True))), None)
+
+    def _of(self, error: BaseException) -> str | None:
         if not self._policy.confined:
             return None
         text = "".join(format_exception_only(error))
         if refusal := next((refusal for refusal in (_NO_NET, _NO_PROGRAMS) if refusal in text), None):
             return refusal
+        if host := _NAMES_A_HOST.search(text):
+            return host[0]
         if isinstance(error, KeyError) and any(
             frame.f_globals is vars(os) for frame, _ in walk_tb(error.__traceback__)
         ):
@@ -91,6 +120,7 @@ class Denials:
             if self._is_the_agents():
                 self._signs[refusal] = lambda: refusal
             if refusal == _NO_NET:
+                self.count += 1
                 self._lookups.note("option", "--allow-net", through_library=True)
             else:  # Libraries start programs to learn about the system, and do without them.
                 self._lookups.note("option", "--allow-exec")

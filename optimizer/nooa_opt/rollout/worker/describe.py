@@ -28,9 +28,9 @@ def needs(agent: type) -> list[str]:
 
 
 def methods_of(agent: type) -> list[dict[str, Any]]:
-    """Its public methods, its own and those from the user's base classes, as the fields of `Signature`s."""
+    """Its methods, its own and those from the user's base classes, as the fields of `Signature`s."""
     bases = [base for base in agent.__mro__[:-1] if base.__module__.partition(".")[0] not in ("nooa", "nooa_memory")]
-    names = dict.fromkeys(name for base in bases for name in vars(base) if not name.startswith("_"))
+    names = dict.fromkeys(name for base in bases for name in vars(base) if not name.startswith("__"))
     members = {name: inspect.getattr_static(agent, name) for name in names}
     return [_signature(agent, name, member) for name, member in members.items() if inspect.isfunction(member)]
 

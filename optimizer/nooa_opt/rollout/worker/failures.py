@@ -5,7 +5,7 @@ import re
 import traceback
 from typing import Any
 
-from nooa_opt.rollout.worker.denials import Denials
+from nooa_opt.rollout.worker.denials import Denials, causes
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.policy import MAX_DISK_BYTES, Policy
 
@@ -17,12 +17,12 @@ def report(error: BaseException, sources: Sources, denials: Denials, policy: Pol
     """The fields of a `Result`. Of the traceback, it keeps the frames in the user's own files."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    chain = _chain(error)
+    chain = causes(error)
     lines = [*_frames(error, sources), _message(error)]
     if chain[-1] is not error:
         lines += ["Caused by:", *_frames(chain[-1], sources), _message(chain[-1])]
     text = "\n".join(lines)
-    denial = next(filter(None, map(denials.of, chain)), None)
+    denial = denials.behind(error)
     advice = denial or next(filter(None, (_advice(link, policy) for link in chain)), None)
     text += f"\n{advice}" if advice and advice not in text else ""
     text = text.replace(denials.scratch, ".").encode(errors="backslashreplace").decode()
@@ -41,15 +41,6 @@ def _advice(error: BaseException, policy: Policy) -> str | None:
     if isinstance(error, ModuleNotFoundError) and not policy.python:
         return "If the agent has an environment of its own, name its interpreter with --python."
     return None
-
-
-def _chain(error: BaseException) -> list[BaseException]:
-    chain = [error]
-    while (cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__)) is not None:
-        if cause in chain:
-            break
-        chain.append(error := cause)
-    return chain
 
 
 def _frames(error: BaseException, sources: Sources) -> list[str]:

@@ -12,12 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from nooa_opt.rollout.worker import describe, failures, probes, runtimes, warm
+from nooa_opt.rollout.worker import describe, failures, probes, runtimes, tool_use, warm
 from nooa_opt.rollout.worker.arguments import build_arguments
 from nooa_opt.rollout.worker.denials import Denials
+from nooa_opt.rollout.worker.hosts import connect_through_gateway
 from nooa_opt.rollout.worker.link import Link
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
+from nooa_opt.rollout.worker.marked import MarkedTools
 from nooa_opt.rollout.worker.policy import Policy, Start
 
 _GUARD = 'The file calls a model as it is imported. Move that line under `if __name__ == "__main__":`.'
@@ -33,7 +35,8 @@ def serve(policy: Policy, sources: Sources, private: set[Path], start: Start) ->
     def finish(result: dict[str, Any]) -> NoReturn:
         if os.getpid() == worker:  # A fork of the candidate's has no answer to give.
             imported = warm.worth_preloading(sys.modules.keys() - loaded)
-            link.tell("done", result | {"imported": imported, "misses": lookups.misses})
+            used = {name: count for name, count in tool_use.counts().items() if name != link.order.get("entry")}
+            link.tell("done", result | {"imported": imported, "misses": lookups.misses, "tools_used": used})
         os._exit(0)
 
     def end_if_denied(request: dict[str, Any]) -> None:
@@ -47,11 +50,19 @@ def serve(policy: Policy, sources: Sources, private: set[Path], start: Start) ->
         if policy.confined:
             denials.watch()
             runtimes.connect().broker.check = end_if_denied
+        if policy.hosts:
+            connect_through_gateway(policy.hosts, denials.refuse_host)
+        tool_use.count_users_functions()
+        marked = MarkedTools(policy, link, denials, lookups)
+        marked.install()
         if link.order.get("seed"):
             lookups.watch_variables()
             if policy.confined:
                 lookups.watch_files()
-        finish({"answer": _work(policy, sources, link)})
+        answer = _work(policy, sources, link)
+        if "entry" not in link.order:
+            marked.check_stand_ins()
+        finish({"answer": answer})
     except BaseException as error:
         finish(failures.report(error, sources, denials, policy))
 
@@ -76,6 +87,9 @@ def _work(policy: Policy, sources: Sources, link: Link) -> Any:
         return loop.run_until_complete(found) | {"models": list(dict.fromkeys(broker.named))}
     broker.loading = False
     method, arguments = loop.run_until_complete(_prepare(policy, module, default, link))
+    if isinstance(runtime, runtimes.OurRuntime):
+        tool_use.count_runtimes_tools()
+    tool_use.used.clear()  # Building the agent is no use of its tools.
     while True:
         answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
         answer = loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer

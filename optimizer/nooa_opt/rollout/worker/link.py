@@ -33,11 +33,14 @@ class Link:
 
     async def __call__(self, kind: str, body: Any) -> Any:
         """Ask the optimizer's handler of this kind."""
+        return await asyncio.wrap_future(self.ask(kind, body))
+
+    def ask(self, kind: str, body: Any) -> Future[Any]:
         number = next(self._numbers)
         future = self._waiting[number] = Future()
         future.set_running_or_notify_cancel()  # It is then safe to settle, even if the asker has given up.
         self.tell(kind, body, number)
-        return await asyncio.wrap_future(future)
+        return future
 
     def tell(self, kind: str, body: Any, number: int = 0) -> None:
         line = to_json({"kind": kind, "number": number, "body": body}, fallback=_plain) + b"\n"

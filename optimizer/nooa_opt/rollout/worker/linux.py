@@ -35,9 +35,9 @@ class Jail:
         self._roots = _with_rights(carve(roots, {home}))
         self._listed = [path for path in roots + reach.listed if path in home.parents or path in reach.listed]
         # Each filter that a worker or a program may need is compiled now, and cached.
-        for net, programs in ((policy.net, policy.programs), (False, True)):
+        for net, programs, gateway in ((policy.net, policy.programs, bool(policy.hosts)), (False, True, False)):
             for mounted in {False, programs}:
-                _ = calls.for_worker(net, programs, mounted).program
+                _ = calls.for_worker(net, programs, mounted, gateway).program
         calls.for_server().load()
 
     def enter(self, start: Start) -> None:
@@ -55,7 +55,8 @@ class Jail:
             _restrict(own)
             _restrict(self._shared)
         _drop_capabilities()
-        calls.for_worker(self._policy.net and not start.argv, programs, mounted).load()
+        net, gateway = (False, False) if start.argv else (self._policy.net, bool(self._policy.hosts))
+        calls.for_worker(net, programs, mounted, gateway).load()
 
 
 def adopt_orphans() -> None:

@@ -12,11 +12,13 @@ import io
 import linecache
 import sys
 import warnings
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
+from nooa_opt.rollout.worker.instrument import compiled
 from nooa_opt.rollout.worker.policy import Policy, Start
 
 
@@ -32,9 +34,8 @@ class Sources(importlib.abc.Loader):
         for file, text in policy.modules.values():  # Compiled once, in the fork server. That runs none of it.
             self._set(file, text)
             with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-                self._code[file] = compile(text, file, "exec", dont_inherit=True)
-        imported = {file.removeprefix(self._project) for file in self.files}
-        self._unimported = [name for name in policy.files if name.endswith(".py") and name not in imported]
+                self._code[file] = compiled(text, file, policy.tools)
+        self._editable = {self._project + name for name in policy.files if name.endswith(".py")}
 
     @property
     def text(self) -> str:
@@ -46,15 +47,13 @@ class Sources(importlib.abc.Loader):
         return self._placed(file).removeprefix(self._tree) if in_tree else Path(file).name
 
     def enter(self, start: Start) -> None:
-        """Use a candidate's files. A module that the seed does not import is found in the tree, as any other is."""
+        """Use a candidate's files."""
         if not start.tree:
             return
         self._tree = f"{start.tree}/"
-        changed = [name for name in start.changed if name.endswith(".py")]
-        self.files.update(self._tree + name for name in (*self._unimported, *changed))
-        for name in changed:
-            if self._project + name in self._texts:
-                self._set(self._project + name, Path(self._tree, name).read_text("utf-8-sig"))
+        for file in (self._project + name for name in start.changed if name.endswith(".py")):
+            self._editable.add(file)
+            self._read(file)
 
     def load(self, source: str) -> ModuleType:
         """Import `source` in the agent file's place."""
@@ -69,8 +68,8 @@ class Sources(importlib.abc.Loader):
             sys.modules.setdefault(alias, module)
         return module
 
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if name not in self._names:
+    def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> ModuleSpec | None:
+        if name not in self._names and not self._find_editable(name, path):
             return None
         spec = ModuleSpec(name, self, origin=(file := self._placed(self._names[name])))
         spec.has_location = True
@@ -79,12 +78,32 @@ class Sources(importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         file = self._names[module.__name__]
-        exec(self._code.get(file) or compile(self._texts[file], file, "exec", dont_inherit=True), vars(module))
+        exec(self._code.get(file) or compiled(self._texts[file], file, self._policy.tools), vars(module))
 
     def get_resource_reader(self, name: str) -> Any:
         """For `importlib.resources`."""
         loader: Any = SimpleNamespace(path=self._placed(self._names[name]))
         return importlib.readers.FileReader(loader)
+
+    def _find_editable(self, name: str, path: Sequence[str] | None) -> bool:
+        """Looks for a module that the seed does not import."""
+        if not self._editable or name.partition(".")[0] in sys.stdlib_module_names:
+            return False
+        folders = (
+            self._policy.roots if path is None else [f"{x}/".replace(self._tree, self._project)[:-1] for x in path]
+        )
+        stems = (f"{folder}/{name.rpartition('.')[2]}" for folder in folders)
+        for file in (file for stem in stems for file in (f"{stem}/__init__.py", f"{stem}.py")):
+            if file in self._editable:
+                self._names[name] = file
+                self.files.add(file)
+                if file not in self._texts:
+                    self._read(file)
+                return True
+        return False
+
+    def _read(self, file: str) -> None:
+        self._set(file, Path(self._placed(file)).read_text("utf-8-sig"))
 
     def _placed(self, file: str) -> str:
         return self._tree + file.removeprefix(self._project) if file.startswith(self._project) else file

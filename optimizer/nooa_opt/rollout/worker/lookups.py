@@ -38,6 +38,11 @@ class Lookups:
             if who is Asker.AGENT or (through_library and who is Asker.LIBRARY):
                 self._misses[kind, name] = None
 
+    def add(self, kind: str, name: str) -> None:
+        """Notes a miss, whoever's it is."""
+        if len(self._misses) < MAX_MISSES:
+            self._misses[kind, name] = None
+
     def watch_variables(self) -> None:
         environment: Any = type(os.environ)
         look_up = environment.__getitem__

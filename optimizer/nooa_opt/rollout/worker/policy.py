@@ -4,10 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_DISK_BYTES = 1 << 30
 MAX_MISSES = 500
+MAX_TOOLS = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,8 @@ class Policy:
     private: list[str]
     variables: list[str]  # the names of the environment variables that are passed on
     stand_ins: list[str]  # the names of model keys that the seed looks up, and that the broker holds for it
+    tools: Mapping[str, str]  # the marked ones, as `file:name` or `module:name`, each with its stand-in or ""
+    hosts: Sequence[Sequence[Any]]  # those of --allow-host, each with its port or None
     net: bool
     programs: bool
     confined: bool

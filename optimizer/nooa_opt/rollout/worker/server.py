@@ -1,6 +1,7 @@
 """The fork server. It never runs candidate code, and leaves no process behind when the optimizer goes.
 
-The optimizer asks for a worker by sending descriptors: a lifeline, the worker's output, and its link or input.
+The optimizer asks for a worker by sending descriptors: a lifeline, the worker's output, its link or input, and
+with --allow-host its gateway.
 On the lifeline it sends a `Start`, and is sent the worker's id and, once all its processes are gone, its exit status.
 Closing the lifeline, or sending more on it, ends the worker.
 """
@@ -16,10 +17,12 @@ import signal
 import socket
 import sys
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from nooa_opt.rollout.worker import job, processes, warm
+from nooa_opt.rollout.worker.hosts import GATEWAY_FD
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.paths import survey
 from nooa_opt.rollout.worker.policy import MAX_DISK_BYTES, Policy, Start
@@ -70,7 +73,7 @@ class Server:
     def _step(self, woken: socket.socket) -> bool:
         for key, _ in self._events.select(1 if self._lifelines else None):
             if key.fileobj is self._control:
-                if not (descriptors := socket.recv_fds(self._control, 1, 3)[1]):
+                if not (descriptors := socket.recv_fds(self._control, 1, 4)[1]):
                     return False
                 self._fork(*descriptors)
             elif key.fileobj is woken:
@@ -81,7 +84,7 @@ class Server:
         self._bury()
         return True
 
-    def _fork(self, line: int, output: int, given: int) -> None:
+    def _fork(self, line: int, output: int, given: int, *gateway: int) -> None:
         lifeline = socket.socket(fileno=line)
         with lifeline.makefile("rb") as reader:
             order = json.loads(reader.readline())
@@ -90,14 +93,14 @@ class Server:
         self._may_have_strays |= bool(start.argv)
         gc.freeze()  # A collection in the worker would copy every page that it looked at.
         if (pid := os.fork()) == 0:
-            self._become_worker(start, output, given)
-        os.close(output)
-        os.close(given)
+            self._become_worker(start, output, given, gateway)
+        for descriptor in (output, given, *gateway):
+            os.close(descriptor)
         self._lifelines[pid] = lifeline
         self._events.register(lifeline, selectors.EVENT_READ, pid)
         _report(lifeline, pid)
 
-    def _become_worker(self, start: Start, output: int, given: int) -> NoReturn:
+    def _become_worker(self, start: Start, output: int, given: int, gateway: Sequence[int]) -> NoReturn:
         try:
             _detach(output, given)
             # A Python built without close_range, as conda's is, closes each number in turn, so the end must be near.
@@ -105,7 +108,9 @@ class Server:
             _furnish(start, self._policy)
             if self._jail:
                 self._jail.enter(start)
-            os.closerange(3, max(inherited + 1, MAX_OPEN_FILES))
+            for descriptor in gateway:
+                os.dup2(descriptor, GATEWAY_FD)
+            os.closerange(GATEWAY_FD + len(gateway), max(inherited + 1, MAX_OPEN_FILES))
             if start.argv:
                 for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
                     signal.signal(ignored, signal.SIG_DFL)

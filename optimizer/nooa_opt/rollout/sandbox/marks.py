@@ -1,0 +1,163 @@
+"""Finds the tools that the user marks as having side effects, and refuses a rewrite that would get round a mark."""
+
+import ast
+import copy
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+from nooa_opt.rewrite import outline as read
+from nooa_opt.rollout.sandbox.edited import Edited
+from nooa_opt.rollout.sandbox.local_modules import Imports
+from nooa_opt.rollout.worker.instrument import Function, definitions
+from nooa_opt.settings import Settings
+
+Symbol = tuple[str, str]  # a file, and a dotted name in it
+_SENDS = re.compile(r"post|urlopen|sendmail|send_message")
+_MAY_SEND = re.compile(r"put|patch|delete|request|send\w*|execute\w*|commit|publish|Popen|check_(call|output)")
+
+
+class Marks:
+    def __init__(self, settings: Settings, imports: Imports, edited: Edited) -> None:
+        editable = {str(edited.project / name): text for name, text in edited.files.items()}
+        # A tool is wrapped as it is imported. A stand-in may have the tool's name, and is not the one meant.
+        own = [file for file in imports.sources if Path(file).resolve() not in edited.closed]
+        self._imports, self._sources = imports, {**editable, **imports.sources}
+        self.tools: dict[str, str] = {}  # from `file:name`, or a library's `module:name`, to its stand-in or ""
+        for given in settings.record_tool:
+            self.tools |= dict.fromkeys(self._find("--record-tool", given, own), "")
+        for given, stand_in in zip(settings.stand_in, imports.stand_ins, strict=True):
+            found = self._find("--stand-in", given.partition("=")[0], own)
+            if len(found) > 1:
+                raise BadInput(f"--stand-in {given}: a stand-in takes the place of one function or method.")
+            self.tools[found[0]] = stand_in
+        self._stand_ins = [key for x in imports.stand_ins for key in self._find("--stand-in", x, imports.sources)]
+        self._objection = lru_cache(maxsize=64)(self._check)
+
+    def objection(self, changes: Mapping[str, str]) -> str | None:
+        """Why a candidate with these files, by absolute path, may not run. Replay would hide a change to a tool."""
+        return self._objection(tuple(changes.items())) if self.tools else None
+
+    def _check(self, changes: tuple[tuple[str, str], ...]) -> str | None:
+        for file, text in changes:
+            if not file.endswith(".py") or read.syntax_error(text):
+                continue
+            before, after = self._symbols.get(file, {}), _symbols_in(text)
+            for (holder, name), tool in self._fixed.items():
+                if holder == file and _code(before[name]) != _code(after.get(name, [])):
+                    what = "has side effects" if name == tool else f"is used by {tool}, which has side effects"
+                    return f"{name} {what}, so its calls are not really run. Only its docstring may change."
+            for name, called in self._sendings(text) - self._sendings(self._sources.get(file, "")):
+                tools = ", ".join(key.rpartition(":")[2] for key in self.tools)
+                return f"{name} has a new call of {called}(), whose side effects nothing records. Call {tools} instead."
+        return None
+
+    def _find(self, option: str, given: str, among: Collection[str]) -> list[str]:
+        """A class stands for its public methods."""
+        place, _, name = given.strip().rpartition(":")
+        files = self._files(place)
+        if not files and all(map(str.isidentifier, [*place.split("."), *name.split(".")])) and place[-3:] != ".py":
+            return [f"{place}:{name}"]  # A library's, which the worker looks up.
+        found = [
+            (file, x)
+            for file in files
+            if file in among
+            for x in self._symbols[file]
+            if name in (x, x.rpartition(".")[2])
+        ]
+        found = [(file, x) for file, x in found if isinstance(self._symbols[file][x][-1], Function | ast.ClassDef)]
+        if len(found := [symbol for symbol in found if place and symbol[1] == name] or found) > 1:
+            choices = ", ".join(f"{os.path.relpath(file)}:{name}" for file, name in found)
+            raise BadInput(f"{option} {given}: that could be any of {choices}. Name one.")
+        for file, name in found:
+            members = [x for x in self._symbols[file] if x == name or re.fullmatch(rf"{name}\.[^\W_]\w*", x)]
+            if tools := [f"{file}:{x}" for x in members if isinstance(self._symbols[file][x][-1], Function)]:
+                return tools
+        raise BadInput(
+            f"{option} {given}: the files that the agent imports define no such function or method. Write it as `refund`,"
+            " `Payments.refund` or `shop.tools:Payments.refund`."
+        )
+
+    def _files(self, place: str) -> list[str]:
+        """The files that a module's name or a path may mean."""
+        ending = "/" + (place if place.endswith(".py") else place.replace(".", "/") + ".py")
+        wanted = {str(Path(place).resolve()), self._imports.modules.get(place, ("", ""))[0]}
+        if place in self._imports.libraries:
+            return []
+        return [file for file in self._symbols if not place or file in wanted or file.endswith(ending)]
+
+    @cached_property
+    def _symbols(self) -> dict[str, dict[str, list[ast.stmt]]]:
+        code = {file: text for file, text in self._sources.items() if file.endswith(".py")}
+        return {file: _symbols_in(text) for file, text in code.items() if not read.syntax_error(text)}
+
+    @cached_property
+    def _fixed(self) -> dict[Symbol, str]:
+        """Each marked tool and stand-in, and all of the user's code that it names, with the tool's name."""
+        marked = [*self.tools, *self._stand_ins]
+        pending = [(file, name, name) for file, _, name in (key.rpartition(":") for key in marked)]
+        fixed: dict[Symbol, str] = {}
+        for file, name, tool in pending:
+            if (file, name) not in fixed and name in self._symbols.get(file, ()):
+                fixed[file, name] = tool
+                pending += [(*symbol, tool) for symbol in self._named_by(file, name)]
+        return fixed
+
+    def _named_by(self, file: str, name: str) -> Iterator[Symbol]:
+        imports = (node for node in ast.walk(read.parse(self._sources[file])) if isinstance(node, read.Import))
+        imported = {read.bound_by(alias): alias.name for node in imports for alias in node.names}
+        for node in (node for statement in self._symbols[file][name] for node in ast.walk(statement)):
+            match node:
+                case ast.Attribute(ast.Name("self" | "cls"), member):
+                    yield file, f"{name.rpartition('.')[0]}.{member}"
+                case ast.Attribute(ast.Name(module), member) if module in imported:
+                    yield from ((other, member) for other in self._files(imported[module]))
+                case ast.Name(used) if used in imported:
+                    yield from ((other, imported[used]) for other in self._symbols)
+                case ast.Name(used):
+                    yield file, used
+
+    @cached_property
+    def _senders(self) -> set[str]:
+        """What the marked tools call to have their effects: library functions, and helpers that reach one."""
+        calls = {key: {x for node in self._symbols[key[0]][key[1]] for x in _calls(node)} for key in self._fixed}
+        senders = {x for names in calls.values() for x in names if _SENDS.fullmatch(x) or _MAY_SEND.fullmatch(x)}
+        helpers = {key[1].rpartition(".")[2]: names for key, names in calls.items() if ":".join(key) not in self.tools}
+        while more := {name for name, names in helpers.items() if names & senders} - senders:
+            senders |= more
+        return senders
+
+    def _sendings(self, text: str) -> Counter[tuple[str, str]]:
+        """The calls that may have side effects, by the definition that holds them. A marked tool's are recorded."""
+        marked = {re.split("[:.]", key)[-1] for key in self.tools}
+        return Counter(
+            (name, called)
+            for name, node in definitions(read.parse(text))
+            if not isinstance(node, ast.ClassDef)
+            for called in _calls(node)
+            if (called in self._senders or _SENDS.fullmatch(called)) and called not in marked
+        )
+
+
+def _calls(node: ast.AST) -> list[str]:
+    return [read.called(call) for call in ast.walk(node) if isinstance(call, ast.Call)]
+
+
+def _symbols_in(text: str) -> dict[str, list[ast.stmt]]:
+    found = defaultdict(list)
+    for name, node in definitions(read.parse(text)):
+        found[name].append(node)
+    return dict(found)
+
+
+def _code(nodes: list[ast.stmt]) -> list[str]:
+    """What they do, whatever their layout and docstrings."""
+    copies = copy.deepcopy(nodes)
+    for node in (node for statement in copies for node in ast.walk(statement)):
+        if isinstance(node, Function | ast.ClassDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return list(map(ast.dump, copies))

@@ -1,0 +1,216 @@
+"""Wraps the tools that have side effects. A call is made only if the optimizer has no record of it."""
+
+import asyncio
+import builtins
+import contextlib
+import dis
+import functools
+import inspect
+import os
+import pkgutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import is_dataclass
+from datetime import date
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from nooa_opt.rollout.worker import outcomes, tool_use
+from nooa_opt.rollout.worker.denials import Denials
+from nooa_opt.rollout.worker.instrument import MARK
+from nooa_opt.rollout.worker.link import Link
+from nooa_opt.rollout.worker.lookups import Lookups
+from nooa_opt.rollout.worker.policy import Policy
+
+Function = Callable[..., Any]
+_DATA = (str, int, float, Decimal, Enum, UUID, date, PurePath, tuple, BaseModel)
+_CUT_OFF = {"kind": "unknown", "shown": "This call was cancelled earlier in the run, and is not made twice."}
+
+
+class MarkedTools:
+    def __init__(self, policy: Policy, link: Link, denials: Denials, lookups: Lookups) -> None:
+        self._policy, self._link, self._denials, self._lookups = policy, link, denials, lookups
+        self._worker = os.urandom(8).hex()
+        self._stood_in_for: list[tuple[str, Function]] = []
+
+    def install(self) -> None:
+        """The user's own tools are wrapped as they are defined. A library's are wrapped here, before any import."""
+        setattr(builtins, MARK, lambda key: functools.partial(self._wrap, key))
+        for key in (key for key in self._policy.tools if not key.startswith("/")):
+            module, _, dotted = key.partition(":")
+            holder, _, name = dotted.rpartition(".")
+            try:
+                owner = pkgutil.resolve_name(f"{module}:{holder}")
+                member = inspect.getattr_static(owner, name)
+            except (ImportError, AttributeError) as error:
+                raise LookupError(f"The marked tool {key} cannot be found: {error}.") from None
+            if isinstance(member, staticmethod | classmethod):
+                setattr(owner, name, type(member)(self._wrap(key, member.__func__)))
+            elif inspect.isroutine(member):
+                setattr(owner, name, self._wrap(key, member))
+            else:
+                raise TypeError(f"The marked tool {key} must be a function or a method.")
+
+    def check_stand_ins(self) -> None:
+        """One that did not fit would look like a fault of the agent's."""
+        for stand_in, tool in self._stood_in_for:
+            function, shape = pkgutil.resolve_name(stand_in), inspect.signature(tool)
+            if inspect.iscoroutinefunction(function) and not inspect.iscoroutinefunction(tool):
+                raise TypeError(f"{tool.__qualname__} is not async, so its stand-in {stand_in} must not be.")
+            kinds = [(parameter.name, parameter.kind.name) for parameter in shape.parameters.values()]
+            args = [name for name, kind in kinds if kind.startswith("POSITIONAL")]
+            kwargs = {name: name for name, kind in kinds if kind == "KEYWORD_ONLY"}
+            try:
+                inspect.signature(function).bind(*args[_drops_self(tool, function) :], **kwargs)
+            except TypeError:
+                raise TypeError(
+                    f"The stand-in {stand_in} must take the arguments of {tool.__qualname__}{shape}."
+                ) from None
+
+    def _wrap(self, key: str, function: Function) -> Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{function.__qualname__} yields, so its calls cannot be recorded. Mark what it calls.")
+        if stand_in := self._policy.tools[key]:
+            self._stood_in_for.append((stand_in, function))
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            call = self._call(key, function, args, kwargs)
+            if stand_in:
+                with self._standing_in(call) as results:
+                    results.append(_ask(stand_in, function, args, kwargs))
+                return results[0]
+            if "key" in (reply := self._begin(call).result()):
+                with self._making(key, reply) as results:
+                    results.append(function(*args, **kwargs))
+                self._link.ask("tool", reply["end"]).result()
+            return outcomes.enact(reply["outcome"])
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            call = self._call(key, function, args, kwargs)
+            if stand_in:
+                with self._standing_in(call) as results:
+                    given = _ask(stand_in, function, args, kwargs)
+                    results.append(await given if inspect.isawaitable(given) else given)
+                return results[0]
+            if "key" in (reply := await self._begin_unless_cancelled(call)):
+                with self._making(key, reply) as results:
+                    results.append(await function(*args, **kwargs))
+                await self._link("tool", reply["end"])
+            return outcomes.enact(reply["outcome"])
+
+        return functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)
+
+    def _call(self, key: str, function: Function, args: Any, kwargs: Any) -> dict[str, Any]:
+        tool_use.count(key.rpartition(":")[2])
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        arguments = dict(bound.arguments)
+        state = _state_read(arguments.pop(next(iter(arguments))), function) if _is_method(function) else {}
+        tool = key.removeprefix(f"{self._policy.project}/")
+        return {"tool": tool, "arguments": _as_json(arguments), "state": _as_json(state)}
+
+    def _begin(self, call: dict[str, Any]) -> "Future[Any]":
+        if "entry" not in self._link.order:
+            raise RuntimeError(f"{call['tool']} is called as the agent is built. Give it a --stand-in.")
+        return self._link.ask("tool", call | {"step": "begin", "worker": self._worker})
+
+    async def _begin_unless_cancelled(self, call: dict[str, Any]) -> Any:
+        def give_back(asked: "Future[Any]") -> None:
+            if not asked.exception() and "key" in asked.result():
+                self._link.ask("tool", {"step": "end", "key": asked.result()["key"], "outcome": None})
+
+        asked = self._begin(call)
+        try:
+            return await asyncio.wrap_future(asked)
+        except asyncio.CancelledError:
+            asked.add_done_callback(give_back)
+            raise
+
+    @contextlib.contextmanager
+    def _making(self, key: str, reply: dict[str, Any]) -> Iterator[list[Any]]:
+        """Puts the outcome in `reply`. Even the first caller gets it from there, so that all rollouts fare alike."""
+        results: list[Any] = []
+        end, missed = {"step": "end", "key": reply["key"]}, set(self._lookups.misses)
+        refusals, inside = self._denials.count, tool_use.in_marked_tool.set(True)
+        try:
+            yield results
+            outcome, denied = outcomes.returned(key.rpartition(":")[2], results[0]), False
+        except Exception as error:
+            outcome, denied = outcomes.raised(error), bool(self._denials.behind(error))
+            if denied and self._link.order["seed"]:  # The run stops, and needs the error whole to say why.
+                self._link.ask("tool", end | {"outcome": outcome, "denied": True}).result()
+                raise
+        except BaseException:
+            self._link.ask("tool", end | {"outcome": _CUT_OFF})
+            raise
+        finally:
+            tool_use.in_marked_tool.reset(inside)
+        misses = [miss for miss in self._lookups.misses if miss not in missed]
+        denied = self._denials.count > refusals
+        reply.update(outcome=outcome, end=end | {"outcome": outcome, "denied": denied, "misses": misses})
+
+    @contextlib.contextmanager
+    def _standing_in(self, call: dict[str, Any]) -> Iterator[list[Any]]:
+        results: list[Any] = []
+        inside, shown = tool_use.in_marked_tool.set(True), "It was cancelled."
+        try:
+            yield results
+            shown = repr(results[0])
+        except Exception as error:
+            shown = f"{type(error).__name__}: {error}"
+            raise
+        finally:
+            tool_use.in_marked_tool.reset(inside)
+            if "entry" in self._link.order:
+                self._link.ask("tool", call | {"step": "stood in", "shown": shown}).result()
+
+
+def _ask(stand_in: str, tool: Function, args: Any, kwargs: Any) -> Any:
+    function = pkgutil.resolve_name(stand_in)
+    bound = inspect.signature(tool).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return function(*bound.args[_drops_self(tool, function) :], **bound.kwargs)
+
+
+def _drops_self(tool: Function, stand_in: Function) -> bool:
+    return _is_method(tool) and not _is_method(stand_in)
+
+
+def _is_method(function: Function) -> bool:
+    return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
+
+
+def _state_read(owner: Any, method: Function) -> dict[str, Any]:
+    """The data on `self` that a method reads and does not set. `Account(7).close()` is not `Account(8).close()`."""
+    read, written, methods = set(), set(), [inspect.unwrap(method)]
+    for function in methods:
+        for step in dis.get_instructions(function) if inspect.isfunction(function) else ():
+            if step.opname == "STORE_ATTR":
+                written.add(step.argval)
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval not in read:
+                read.add(step.argval)
+                member: Any = getattr(type(owner), step.argval, None)
+                methods.append(inspect.unwrap(getattr(member, "fget", member)))
+    fields = getattr(owner, "__dict__", None) or {name: getattr(owner, name, None) for name in read}
+    return {name: value for name, value in fields.items() if name in read - written and _is_data(value)}
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, _DATA) or is_dataclass(value)
+
+
+def _as_json(values: dict[str, Any]) -> Any:
+    """An object such as a client stands as its type and the data that it holds."""
+
+    def described(value: Any) -> Any:
+        if hasattr(value, "tolist") or hasattr(value, "to_dict"):
+            return value.tolist() if hasattr(value, "tolist") else value.to_dict()
+        return [type(value).__name__, {k: v for k, v in getattr(value, "__dict__", {}).items() if _is_data(v)}]
+
+    return to_jsonable_python(values, fallback=described, bytes_mode="base64", inf_nan_mode="strings")
