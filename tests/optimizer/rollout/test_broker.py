@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nooa.local import MOST_AT_ONCE
 from nooa.unifiedllm.failures import ProviderError
 from nooa.unifiedllm.providers import send_once
 from nooa.unifiedllm.retry import RetryConfig
@@ -283,15 +284,20 @@ def test_waits_are_live_and_overlaps_count_once(monkeypatch):
     assert account.waited == 4
 
 
-async def test_the_embedded_model_is_given_one_call_at_a_time():
+async def test_the_embedded_model_gets_a_few_calls_at_once_and_none_that_nobody_waits_for():
     provider = Provider()
     hosted = broker_for(provider)
     models = dataclasses.replace(
         hosted.models, allowed=("local",), prices={"local": hosted.models.prices["openai/task"]}
     )
     broker = Broker(models, Journal(":memory:"), Settings(agent="agent.py"), provider)
-    await asyncio.gather(*(ask(broker, model="local") for _ in range(4)))
-    assert provider.peak == 1
+    await asyncio.gather(*(ask(broker, model="local") for _ in range(20)))
+    assert provider.peak == MOST_AT_ONCE
+
+    stuck = Broker(models, Journal(":memory:"), Settings(agent="agent.py"), lambda _: asyncio.Event().wait())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(ask(stuck, model="local"), 0.01)
+    await stuck.drain()
 
 
 async def test_concurrency_falls_to_what_the_provider_allows_and_recovers():

@@ -78,8 +78,8 @@ class Marks:
             if tools := [f"{file}:{x}" for x in members if isinstance(self._symbols[file][x][-1], Function)]:
                 return tools
         raise BadInput(
-            f"{option} {given}: the files that the agent imports define no such function or method. Write it as `refund`,"
-            " `Payments.refund` or `shop.tools:Payments.refund`."
+            f"{option} {given}: the files that the agent imports define no such function or method. Write it as"
+            " `refund`, `Payments.refund` or `shop.tools:Payments.refund`."
         )
 
     def _files(self, place: str) -> list[str]:

@@ -149,7 +149,7 @@ class Helper(Agent):
 async def test_describe_copes_with_real_files(workers):
     description = await workers.describe(SEVERAL)
     methods = {method.name: method for method in description.methods}
-    assert list(methods) == ["Base.inherited", "Probe.run", "Probe.inherited"]
+    assert list(methods) == ["Base.inherited", "Base._private", "Probe.run", "Probe.inherited", "Probe._private"]
     assert description.models == ["openai/first", "openai/second"]
     assert methods["Probe.run"].parameters == {"db": {}, "odd": {}, "bare": {}}
     inherited = methods["Probe.inherited"]
