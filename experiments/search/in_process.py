@@ -82,8 +82,8 @@ class Direct:
         source = reply.partition("```python\n")[2].removesuffix("```\n").replace("-> str\n", "-> str:\n")
         return Proposal(source, "", (parent.id,), targets=frozenset(failure.task for failure in failures))
 
-    def objection(self, source, _):
-        return "tried" if source in self.tried else None
+    def objection(self, tree, _):
+        return "tried" if tree in self.tried else None
 
 
 def play(profile, seed, policy=POLICY, scale=1.0, sealed=0):
@@ -94,6 +94,7 @@ def play(profile, seed, policy=POLICY, scale=1.0, sealed=0):
     bench = SimpleNamespace(
         settings=Settings(agent="agent.py", seed=seed, budget=DOLLARS),
         source=world.agent_source(),
+        files={},
         suite=Suite("", tasks),
         search_tasks=tasks[sealed:],
         test_tasks=tasks[:sealed],

@@ -1,8 +1,10 @@
 """The values that pass between the optimizer's parts and into its journal."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from nooa_opt.tree import Tree
 
 Purpose = Literal["agent", "reflector", "judge", "test"]
 Goal = Literal["score", "cost"]
@@ -10,12 +12,13 @@ VerdictName = Literal["improved", "cheaper", "inconclusive", "worse", "unconfirm
 Interval = tuple[float, float]
 
 SEED = "c0"
+REPLACED_MODELS = "replaced models"  # the fact that lists the agent's own, which `--model` stood in for
 STACK = "stack"  # the operator's name on a candidate that joins two others' edits, with no model's help
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """An operator's rewrite of the whole file."""
+    """An operator's rewrite: the whole of the agent's file, and any other files that it changes or adds."""
 
     source: str
     reason: str
@@ -23,6 +26,14 @@ class Proposal:
     shown: frozenset[str] = frozenset()  # tasks that the operator saw, which are no evidence for its edit
     goal: Goal = "score"
     targets: frozenset[str] = frozenset()  # those of them that are failures which the edit was written to fix
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)  # the others stay as in its first parent
+
+    def over(self, parent: Tree) -> Tree:
+        return Tree(self.source, parent.files) | self.files
+
+    def making(self, tree: Tree, parent: Tree) -> "Proposal":
+        """The same proposal, with the edit that turns `parent` into `tree`."""
+        return replace(self, source=tree.source, files=tree.files_since(parent))
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Rejection:
     shown: frozenset[str] = frozenset()
     effort: float = 0.0  # what proposing it took, in the run's cost unit
     finding: bool = False  # the reflector chose to make no edit, and `why` is its diagnosis
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)  # the other files that a whole draft changed
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,10 @@ class Candidate:
     effort: float = 0.0  # what proposing it took, in the run's cost unit
     # Every editable file but the entry file, by its POSIX path relative to the working folder.
     files: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def tree(self) -> Tree:
+        return Tree(self.source, self.files)
 
 
 @dataclass(frozen=True)

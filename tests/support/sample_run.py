@@ -1,5 +1,6 @@
 """Writes made-up runs into the real store, for the commands that only read one."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from nooa_opt import stats
@@ -46,13 +47,25 @@ def comparison(verdict, seed, pick):
     return Comparison(verdict, *sides, sum(gains) / len(gains), stats.paired_interval(gains), *costs)
 
 
-def sample_run(agent="agent.py", *, seed=SEED, best=BEST, verdict="improved", text=None, ended="the budget is spent"):
+def sample_run(
+    agent="agent.py",
+    *,
+    seed=SEED,
+    best=BEST,
+    verdict="improved",
+    text=None,
+    ended="the budget is spent",
+    files=({}, {}),
+    **settings,
+):
     """c1 is the best, c2 is cheap and untested, and c3 was dropped. `text` stands wherever a model or a task speaks.
 
     Of the 20 search tasks, c1 was shown t0, fixes it and the other even ones, and breaks t1.
+    `files` are the seed's other files, and those that c1 changes or adds.
     """
-    Path(agent).parent.mkdir(exist_ok=True)
-    Path(agent).write_bytes(seed.encode())
+    for path, content in {agent: seed, **files[0]}.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(content.encode())
     reason = text or "Parcels were sent to billing."
     candidates = [
         (Candidate("c0", seed), lambda n: n % 2, 0.001),
@@ -61,11 +74,11 @@ def sample_run(agent="agent.py", *, seed=SEED, best=BEST, verdict="improved", te
         (Candidate("c3", best.replace("Parcels", "Boxes"), ("c1",), "reflect", "Try boxes."), lambda n: 0, 0.002),
     ]
     names = [f"t{n}" for n in range(19)] + [text or "t19"]
-    with start_run(Settings(agent=agent, suite="cases.csv"), {}, resume=False) as run:
+    with start_run(Settings(agent=agent, suite="cases.csv", **settings), {}, resume=False) as run:
         journal, standings, sealed = run.journal, {}, {}
         for number, (candidate, solves, usd) in enumerate(candidates):
             name = candidate.id
-            journal.record(candidate)
+            journal.record(replace(candidate, files=files[0] | (files[1] if number % 2 else {})))
             searched = [record(journal, name, t, float(solves(n)), usd=usd, text=text) for n, t in enumerate(names)]
             standings[name] = stats.standing(name, searched)
             if number:

@@ -4,9 +4,12 @@ from random import Random
 
 from nooa_opt.operators import Situation
 from nooa_opt.records import SEED, Candidate, Decision, Exchange, Rollout, Standing, Trace
+from nooa_opt.rewrite.scope import Scope
+from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.rollout.models import Models
 from nooa_opt.rollout.prices import Price
 from nooa_opt.settings import Settings
+from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task
 from tests.support.sources import AGENT
 
@@ -29,7 +32,11 @@ class Story:
             Rollout(SEED, f"t{n}", 0, float(n >= 2), f"feedback {n}", calls=calls, tokens=tokens) for n in range(4)
         ]
         self.exchanges = [Exchange("big", [{"role": "user", "content": "Go."}], {"content": "shipping"})]
-        self.random = Random(0)
+        self.random, self.project = Random(0), Project(Tree(source))
+
+    def within(self, project):
+        self.project, self.candidates[SEED] = project, Candidate(SEED, project.seed.source, files=project.seed.files)
+        return self
 
     def add(self, source, parent=SEED, operator="reflect", reason="", accepted=False, gain=0.0, cost_ratio=1.0):
         child = Candidate(f"c{len(self.candidates)}", source, (parent,), operator, reason)
@@ -43,7 +50,8 @@ class Story:
             parent=self.candidates[parent],
             standing=Standing(parent, 0.5, (0.2, 0.8), 0.001, 900, 1, 4),
             stalled=stalled,
-            try_source=self.try_source,
+            try_tree=self.try_tree,
+            scope=lambda: Scope(self.project, self.settings.only, self.settings.freeze),
             spare_usd=lambda: 5.0,
             turns=3,
             failures=[rollout for rollout in record.values() if rollout.score < 1],
@@ -70,9 +78,9 @@ class Story:
         task = self.tasks[rollout.task]
         return Trace(task.inputs, task.expected, "shipping", tuple(self.exchanges))
 
-    async def try_source(self, source, tasks):
+    async def try_tree(self, tree, tasks):
         """A draft passes if it says "Pick one"."""
-        tried = [Rollout("draft", task, 0, float("Pick one" in source)) for task in tasks]
+        tried = [Rollout("draft", task, 0, float("Pick one" in tree.source)) for task in tasks]
         return [(rollout, self.trace(rollout)) for rollout in tried]
 
     async def ask(self, messages, **options):

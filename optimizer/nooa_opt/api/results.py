@@ -11,6 +11,7 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.records import SEED, Outcome, Rollout, Standing, Trace, VerdictName
 from nooa_opt.report import tables
 from nooa_opt.report.lines import patch
+from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Overview, Review, verdict_sentence
 from nooa_opt.ship.apply import Applied, apply, require_support, undo
 from nooa_opt.ship.files import require_writable, write_whole
@@ -93,8 +94,14 @@ class Result:
     def spending(self) -> "pd.DataFrame":
         return tables.frame(tables.spending_rows(self.review))
 
-    def source(self, candidate: str = "best") -> str:
-        return self.review.candidate(candidate).source
+    def source(self, candidate: str = "best", path: StrPath | None = None) -> str:
+        """The text of the agent's file, or of another that `edit` named."""
+        return self.review.file(self.review.candidate(candidate), None if path is None else str(path))
+
+    def files(self, candidate: str = "best") -> dict[str, str]:
+        """The text of each file in which it differs from the seed, by path."""
+        changed = self.review.candidate(candidate).tree.since(self.review.seed.tree)
+        return {path or self.review.settings.agent: text for path, text in changed.items()}
 
     def trace(self, candidate: str, task: str) -> Trace:
         return self.review.traces(self.review.candidate(candidate).id, task)[0][1]
@@ -105,13 +112,20 @@ class Result:
         return difference(self.review, self.review.candidate(against), self.review.candidate(candidate))
 
     def patch(self, candidate: str = "best", *, against: str = "seed") -> str:
-        return patch(self.review.agent, self.source(against), self.source(candidate))
+        """From the seed, it gives what `apply` would write."""
+        before, after = map(self.review.candidate, (against, candidate))
+        to_ship = before.id == SEED and after.id != SEED
+        return patch(self.review.agent, before.tree, as_measured(self.review, after).tree if to_ship else after.tree)
 
     def apply(self, candidate: str = "best", *, force: bool = False, branch: str | None = None) -> Applied:
-        """Write it into the agent's file or, with `branch`, commit it to a new branch and leave the file alone."""
+        """Write it into the agent's files or, with `branch`, commit it to a new branch and leave them alone."""
         chosen = self.review.candidate(candidate)
         if chosen.id == SEED and candidate not in ("seed", SEED):
-            return Applied(self.run, SEED, str(self.review.agent), changed=False)
+            moves = as_measured(self.review, chosen).tree != chosen.tree
+            note = (
+                f"`nooa-opt apply seed` writes {''.join(self.review.settings.model[:1])}, the model that was measured."
+            )
+            return Applied(self.run, SEED, str(self.review.agent), changed=False, notes=(note,) * moves)
         if not force:
             require_support(self.review, chosen)
         if branch is None:
@@ -129,7 +143,7 @@ class Result:
         from nooa_opt.report.page import page
 
         path = Path(output) if output else STORE / f"report-{self.run}.html"
-        require_writable(path, sparing=[self.review.agent, self.review.settings.suite])
+        require_writable(path, sparing=self.review.inputs)
         write_whole(path, page(self.review, refreshing and not self.review.finished))
         return path
 

@@ -15,7 +15,7 @@ from nooa_opt.progress import Progress
 from nooa_opt.records import Rejection
 from nooa_opt.report.review import Step
 from nooa_opt.settings import Settings, Split
-from nooa_opt.ship.files import require_writable, write_whole
+from nooa_opt.ship.output import require_fit_output, write_output
 from nooa_opt.store.runs import run_ids
 
 if TYPE_CHECKING:
@@ -80,15 +80,16 @@ def submit(
 ) -> Step:
     """Score your own edit of the agent into a run. `budget` is a new total for the run.
 
+    `file` is the agent's file or a copy, another editable file, or a folder such as `output` gives.
     An edit that a gate refuses raises `BadInput`.
     """
-    from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
     from nooa_opt.search import evolve as search
+    from nooa_opt.ship.submission import read_edit
 
-    source, result = read_agent(str(file)), load(run)
-    refuse_secrets(str(file), source, ())
+    result = load(run)
+    edit = read_edit(Path(file), result.review)
     with _shown(progress, resolve({"budget": budget}, result.review.settings)) as view, suite_errors():
-        entered = wait_for(search.submit(source, view, result.run, budget))
+        entered = wait_for(search.submit(edit, view, result.run, budget))
     if isinstance(entered, Rejection):
         raise BadInput(f"{file} was rejected: {entered.why}")
     return load(result.run).review.lineage[entered[0].id]
@@ -110,16 +111,13 @@ async def _evolve(
 ) -> str:
     settings = _settings_of_run(as_options({"agent": agent, **options}), resume)
     if output:
-        from nooa_opt.rollout.sandbox.local_modules import follow_imports
-
-        modules = [file for file, _ in follow_imports(Path(settings.agent).resolve(), set()).modules.values()]
-        require_writable(Path(output), sparing=[settings.agent, settings.suite, *modules])
+        require_fit_output(Path(output), settings)
     from nooa_opt.search import evolve as search
 
     with _shown(progress, settings) as view, suite_errors(), _reporting_agreement(view):
         outcome = await search.evolve(settings, view, resume=resume)
     if output:
-        write_whole(Path(output), load(outcome.run).source())
+        write_output(Path(output), load(outcome.run).review)
     return outcome.run
 
 

@@ -31,7 +31,7 @@ def export(
     if format == "run" and (candidate or Path(output).suffix == ".jsonl"):
         raise BadInput("A whole run is a zip file with every candidate. For training data, add --format chat or atif.")
     review = load(run).review
-    require_writable(Path(output), sparing=[review.agent, review.settings.suite])
+    require_writable(Path(output), sparing=review.inputs)
     if format == "run":
         write_whole(Path(output), packed(review))
         return Exported(review.id, str(output))

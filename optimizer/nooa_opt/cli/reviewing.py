@@ -62,6 +62,7 @@ def show_candidate(
     name: CandidateName = "best",
     task: Annotated[str | None, typer.Option(metavar="T", help="Show its trace on this task.")] = None,
     source: Annotated[bool, typer.Option("--source", help="Print only its source.")] = False,
+    file: Annotated[str | None, typer.Option(metavar="PATH", help="Print only this one of its files.")] = None,
     run: RunName = None,
     as_json: Json = False,
 ) -> None:
@@ -71,10 +72,12 @@ def show_candidate(
 
     _at_most_one(source=source, task=task is not None)
     _at_most_one(source=source, json=as_json)
+    _at_most_one(file=file is not None, task=task is not None)
+    _at_most_one(file=file is not None, json=as_json)
     review = api.load(run).review
     candidate = review.candidate(name)
-    if source:
-        show_exactly(candidate.source)
+    if source or file is not None:
+        show_exactly(review.file(candidate, file))
     elif task is None and as_json:
         show_json({"run": review.id} | vars(review.profile(candidate)))
     elif task is None:

@@ -17,7 +17,9 @@ Limit = Annotated[int | None, typer.Option(metavar="N", help="Use only this many
 def evolve(
     options: dict[str, Any],
     resume: Annotated[bool, typer.Option("--resume", help="Continue the latest run, with its options.")] = False,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the best candidate here.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Write the best here. With --edit, a folder.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Search for a better version of an agent."""
@@ -57,7 +59,7 @@ def evaluate(
 
 
 def submit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your own edit of the agent.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your own edit: a file, or a folder of them.")],
     budget: Annotated[float | None, typer.Option(metavar="USD", help="A new total for the whole run.")] = None,
     run: RunName = None,
     as_json: Json = False,

@@ -24,7 +24,7 @@ def apply(
     run: RunName = None,
     as_json: Json = False,
 ) -> None:
-    """Write a candidate into the agent's file."""
+    """Write a candidate into the agent's files."""
     from nooa_opt import api
 
     if undo and (branch is not None or name != "best"):
@@ -34,8 +34,8 @@ def apply(
     if as_json:
         show_json(done)
     else:
-        file = result.review.settings.agent
-        show(_undone(done, file) if undo else _applied(done, file))
+        file = ", ".join(done.files) if result.review.settings.edit and done.files else result.review.settings.agent
+        show(_undone(done, file) if undo else _applied(done, file), *done.notes)
 
 
 @with_settings(*SCORING)

@@ -7,8 +7,10 @@ from typing import Protocol
 
 from nooa.unifiedllm.transport import Reply
 from nooa_opt.records import Candidate, Decision, Proposal, Rejection, Rollout, Standing, Trace
+from nooa_opt.rewrite.scope import Scope
 from nooa_opt.rollout.models import Models
 from nooa_opt.settings import Settings
+from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task
 
 
@@ -36,7 +38,8 @@ class Situation:
     # Chats with the reflector, if `models` has one. It takes the messages, and other fields of a request by name.
     ask: Callable[..., Awaitable[Reply]]
     # Runs a rewrite of the parent on some of `tasks`, or gives a gate's objection.
-    try_source: Callable[[str, Sequence[str]], Awaitable[list[tuple[Rollout, Trace]] | str]]
+    try_tree: Callable[[Tree, Sequence[str]], Awaitable[list[tuple[Rollout, Trace]] | str]]
+    scope: Callable[[], Scope]  # what may change, and in its `project`, the files that may be read
     spare_usd: Callable[[], float]  # what the search has left
     turns: int  # the most calls that one reflection should take
     entry: Signature
@@ -54,4 +57,4 @@ class Operator(Protocol):
         """Whether there is anything to try here. It is asked before every proposal, so it must be quick and free."""
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
-        """One rewrite of the parent's whole file, or why there is none."""
+        """One rewrite of the parent, or why there is none."""

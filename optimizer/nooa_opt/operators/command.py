@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import signal
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -21,8 +22,11 @@ from nooa_opt.operators.reflector import render
 from nooa_opt.operators.traces import compact, cut, images_in, quoted
 from nooa_opt.records import Proposal, Rejection, Rollout
 from nooa_opt.rewrite.blocks import with_line_ends_of
+from nooa_opt.rewrite.trees.project import Project, entry_path
+from nooa_opt.tree import ENTRY, Tree, is_plain_path
 
 TASK, REASON, TRACES = "TASK.md", "REASON.md", "traces"
+PROJECT = "project"
 SECONDS = 1800.0
 MOST_TRACES = 2000  # the latest candidates', so that laying the folder out stays quick
 TRACE_ROOM = 100_000  # it reads what it needs, so the traces are hardly cut
@@ -39,16 +43,21 @@ class Command:
 
     def __init__(self, line: str, agent: str, seconds: float | None = None) -> None:
         self.agent, self.seconds = Path(agent), min(seconds or SECONDS, SECONDS)
-        self.line = _WORD.sub(lambda word: self._located(word[0]), line)
-        program = re.match(r"\s*([\w./-]*)(?:\s|$)", self.line)
+        self.line = line
+        program = re.match(r"\s*([\w./-]*)(?:\s|$)", self._line_for({}))
         if program and program[1] not in ("cd", "exec", "export", "exit", ".") and not shutil.which(program[1]):
             raise BadInput(f"--reflector-command: there is no program {program[1]!r} to run.")
 
-    def _located(self, word: str) -> str:
-        """The command runs in another folder, so a file that it names needs its path. The agent means its copy."""
+    def _line_for(self, editable: Collection[str]) -> str:
+        return _WORD.sub(lambda word: self._located(word[0], editable), self.line)
+
+    def _located(self, word: str, editable: Collection[str]) -> str:
+        """The command runs in another folder, so a file that it names needs its path. One to edit means its copy."""
         path = Path(word.strip("'\""))
         if word in (TASK, REASON, self.agent.name) or not os.path.isfile(path):  # noqa: PTH113, as a word may be long
             return word
+        if entry_path(path) in editable:
+            return shlex.quote(f"{PROJECT}/{entry_path(path)}")
         return shlex.quote(self.agent.name if path.samefile(self.agent) else str(path.absolute()))
 
     def applies(self, situation: Situation) -> bool:
@@ -60,23 +69,40 @@ class Command:
             folder = Path(name)
             self._lay_out(folder, situation)
             try:
-                output = await self._run(folder)
-                source = (folder / self.agent.name).read_bytes().decode()
+                output = await self._run(folder, self._line_for(parent.files))
+                after = self._collect(folder, situation.scope().project, parent.tree)
             except (OSError, UnicodeDecodeError) as error:
                 return Rejection(self.name, parent.id, f"--reflector-command failed: {error}", shown=shown)
             written = folder / REASON
             reason = redact(written.read_text("utf-8", "replace")) if written.is_file() else output
             explained = written.is_file() and bool(reason.strip())
         reason = cut(reason.strip(), 1000) or "The command gave no reason."
-        if source == parent.source:
+        if not after.since(parent.tree):
             why = reason if explained else f"--reflector-command left {self.agent.name} as it was."
             return Rejection(self.name, parent.id, why, shown=shown, finding=explained)
         # Nothing says which other traces it read, so the hidden tasks are what keep its edits honest.
-        return Proposal(with_line_ends_of(parent.source, source), reason, (parent.id,), shown, targets=shown)
+        return Proposal(parent.source, reason, (parent.id,), shown, targets=shown).making(after, parent.tree)
+
+    def _collect(self, folder: Path, project: Project, parent: Tree) -> Tree:
+        """All that it wrote under `project/` goes to the gates, but for hidden files and caches that are new."""
+        known = {**project.readable, **parent}
+        places = {ENTRY: folder / self.agent.name} | {path: folder / PROJECT / path for path in parent.files}
+        for file in sorted((folder / PROJECT).rglob("*")):
+            path = file.relative_to(folder / PROJECT).as_posix()
+            is_cache = "__pycache__" in path or file.name.startswith(".")
+            if (
+                file.is_file()
+                and not file.is_symlink()
+                and (path in known or (project.editable(path) and not is_cache))
+            ):
+                places[path] = file
+        texts = {path: file.read_bytes().decode() for path, file in places.items()}
+        changed = {path: text for path, text in texts.items() if text != known.get(path)}
+        return parent | {path: with_line_ends_of(known.get(path, parent.source), x) for path, x in changed.items()}
 
     def _lay_out(self, folder: Path, situation: Situation) -> None:
         def write(name: str, content: str | bytes) -> None:
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(
                 content.encode(errors="backslashreplace") if isinstance(content, str) else content
             )
@@ -90,10 +116,16 @@ class Command:
                     write(f"{stem}-{number}{mimetypes.guess_extension(kind) or ''}", base64.b64decode(data))
 
         write(self.agent.name, situation.parent.source)
+        project = situation.scope().project
+        for path, text in {**project.readable, **situation.parent.files}.items():
+            if is_plain_path(path):
+                write(f"{PROJECT}/{path}", text)
         write(TASK, render(self.name, situation, file=self.agent.name))
         write("MANUAL.md", render("manual", situation))
         for name, candidate in situation.candidates.items():
             write(f"sources/{name}.py", candidate.source)
+            for path, text in candidate.tree.files_since(project.seed).items():
+                write(f"sources/{name}/{path}", text)
         for number, failure in enumerate(situation.failures, 1):
             write_trace(f"{TRACES}/{number}", failure)
         write("tasks.jsonl", "".join(f"{compact(row)}\n" for row in labelled(situation.tasks.values())))
@@ -103,11 +135,11 @@ class Command:
             row["trace"] = f"all-traces/{number}.txt"
         write("results.csv", as_csv([{"trace": ""} | row for row in rows]))
 
-    async def _run(self, folder: Path) -> str:
+    async def _run(self, folder: Path, line: str) -> str:
         """What the command printed. Its output goes to files, as a child left running would hold a pipe open."""
         far, near = os.pipe()
         with os.fdopen(far) as tether, os.fdopen(near, "w"), TemporaryFile() as out, TemporaryFile() as errors:
-            shell = ("/bin/sh", "-c", _TETHERED, "sh", self.line)
+            shell = ("/bin/sh", "-c", _TETHERED, "sh", line)
             process = await asyncio.create_subprocess_exec(
                 *shell, cwd=folder, stdin=tether, stdout=out, stderr=errors, start_new_session=True
             )

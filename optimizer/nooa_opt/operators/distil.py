@@ -2,17 +2,19 @@
 
 import ast
 from collections import Counter
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
 from nooa.examples import split_examples
 from nooa_opt.messages import cells
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.history import is_predict, model_driven, passed_over, scope_of, tries
+from nooa_opt.operators.history import is_predict, model_driven, passed_over, tries
 from nooa_opt.operators.reflector import consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import Proposal, Rejection, Rollout
 from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.trees.kinds import is_prose, python_files
 
 SHOWN = 2
 SURVEYED = 12  # traces searched for repeated cells
@@ -40,8 +42,8 @@ class Distil:
         fields: dict[str, Any] = {"wastes": _wastes(situation), "calls": fmean(x.calls for x in solved)}
         fields["tokens"] = fmean(rollout.tokens for rollout in solved)
 
-        def evidence(room: int) -> dict[str, Any]:
-            traces = quoted_traces(situation, parent.source, solved[:SHOWN], room * 3 // 4)
+        def evidence(room: int, source: str) -> dict[str, Any]:
+            traces = quoted_traces(situation, source, solved[:SHOWN], room * 3 // 4)
             return fields | {"traces": traces, "repeated": [(cut(code, room // 12), n) for code, n in repeated]}
 
         shown = frozenset(rollout.task for rollout in solved[:SHOWN])
@@ -58,16 +60,19 @@ def _solved(situation: Situation) -> list[Rollout]:
 
 def _wastes(situation: Situation) -> list[str]:
     """The savings that the parent's figures point to and the scope allows. Each is worded in prompts/distil.md."""
-    solved, scope = _solved(situation), scope_of(situation)
-    methods = model_driven(situation.parent.source)
+    solved, scope = _solved(situation), situation.scope()
+    sources = python_files(situation.parent.tree, holding="...").values()
+    methods = [method for source in sources for method in _instructions(source)[0]]
     if len(solved) < SHOWN or not methods:
         return []
     calls, tokens = fmean(x.calls for x in solved), fmean(x.tokens for x in solved)
-    text = _text_tokens(situation.parent.source) * calls / len(methods)
+    written = sum(_instructions(source)[1] for source in sources)
+    written += sum(len(text) for path, text in situation.parent.files.items() if is_prose(path))
+    text = written / CHARACTERS_PER_TOKEN * calls / len(methods)
     code = "helper" in scope.surfaces
-    numeric = (read.called(x.returns) in ("int", "float", "Decimal") for x in methods.values() if x.returns)
+    numeric = (read.called(x.returns) in ("int", "float", "Decimal") for x in methods if x.returns)
     found = {
-        "turns": code and calls >= 1.5 and not all(map(is_predict, methods.values())),
+        "turns": code and calls >= 1.5 and not all(map(is_predict, methods)),
         "exact": code and any(numeric),
         "calls": code and calls >= 2 and (calls > len(methods) or not situation.failures),
         "text": "docstring" in scope.surfaces and text >= max(TEXT_TOKENS, TEXT_SHARE * tokens),
@@ -75,11 +80,13 @@ def _wastes(situation: Situation) -> list[str]:
     return [name for name, present in found.items() if present]
 
 
-def _text_tokens(source: str) -> float:
-    """The size of the instructions. Examples are not counted, as another operator prunes them."""
+@lru_cache(maxsize=1024)
+def _instructions(source: str) -> tuple[list[read.Function], int]:
+    """The model's methods, and the length of their instructions. Examples are left to the operator that prunes them."""
+    methods = list(model_driven(source).values())
     nodes = [x.node for x in read.outline(source).values() if isinstance(x.node, ast.ClassDef)]
-    texts = [split_examples(ast.get_docstring(x) or "", x.name)[0] for x in (*nodes, *model_driven(source).values())]
-    return sum(map(len, texts)) / CHARACTERS_PER_TOKEN
+    texts = [split_examples(ast.get_docstring(x) or "", x.name)[0] for x in (*nodes, *methods)]
+    return methods, sum(map(len, texts))
 
 
 def _repeated_cells(situation: Situation, rollouts: list[Rollout]) -> list[tuple[str, int]]:

@@ -9,11 +9,11 @@ from nooa.examples import Example
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.exemplars import comes_in_kinds, kind_of, representatives
 from nooa_opt.operators.history import tries
-from nooa_opt.records import SEED, Goal, Proposal, Rejection
+from nooa_opt.records import Goal, Proposal, Rejection
 from nooa_opt.rewrite.docstrings import examples_of, with_examples
 from nooa_opt.rewrite.members import find_method, lineage
 from nooa_opt.rewrite.outline import Function, dump, is_model_driven
-from nooa_opt.rewrite.scope import Scope
+from nooa_opt.rewrite.trees.agents import home_of
 from nooa_tasks import Task
 
 POOL = 1000  # tasks to choose from
@@ -28,19 +28,21 @@ class Examples:
 
     def applies(self, situation: Situation) -> bool:
         target, settings = _target(situation), situation.settings
-        scope = Scope(situation.candidates[SEED].source, settings.only, settings.freeze)
-        if target is None or not scope.allows(f"{target[0]}.{target[1].name}", "docstring"):
+        if target is None:
+            return False
+        path, owner, method = target
+        if not situation.scope().allows(f"{owner}.{method.name}", "docstring", path):
             return False
         pool = list(_pool(situation, 100).values())
         # A reflector can teach the form of an open-ended answer in fewer tokens than examples do.
         wanted = not situation.models.reflector or self.name in settings.operator
-        useful = situation.failures or (len(examples_of(target[1])) > 1 and not tries(situation, self.name))
+        useful = situation.failures or (len(examples_of(method)) > 1 and not tries(situation, self.name))
         return bool(pool and useful) and (wanted or comes_in_kinds(pool))
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
         target = _target(situation)
         assert target
-        (owner, method), parent = target, situation.parent
+        (path, owner, method), parent = target, situation.parent
         names = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
         pool = {
             task: Example((), {name: value for name, value in example.kwargs.items() if name in names}, example.result)
@@ -55,7 +57,8 @@ class Examples:
         # Small models copy the last answers that they saw, so no kind may end up bunched there.
         situation.random.shuffle(chosen)
         shown = frozenset(task for task, example in pool.items() if example in chosen)
-        return Proposal(with_examples(parent.source, owner, method.name, chosen), reason, (parent.id,), shown, goal)
+        after = parent.tree | {path: with_examples(parent.tree[path], owner, method.name, chosen)}
+        return Proposal(parent.source, reason, (parent.id,), shown, goal).making(after, parent.tree)
 
 
 def _next_examples(
@@ -84,15 +87,17 @@ def _next_examples(
     return [*kept, *added], f"Swap {len(added)} of {len(held)} examples for others.", "score"
 
 
-def _target(situation: Situation) -> tuple[str, Function] | None:
+def _target(situation: Situation) -> tuple[str, str, Function] | None:
     """The entry method or, if that is plain Python, a model-driven method with the same inputs and return type."""
-    source, entry = situation.parent.source, situation.entry
-    outer = find_method(source, entry.owner, entry.method)
-    if outer is None:
+    tree, entry = situation.parent.tree, situation.entry
+    if not (home := home_of(tree, entry.owner, entry.method)):
         return None
+    path, name = home
+    outer = find_method(tree[path], name, entry.method)
+    assert outer, "that is what makes it the home"
     found = [
-        (owner.name, member)
-        for owner in lineage(source, entry.owner)
+        (path, owner.name, member)
+        for owner in lineage(tree[path], name)
         for member in owner.body
         if is_model_driven(member) and (member is outer or (not is_model_driven(outer) and _mirrors(member, outer)))
     ]

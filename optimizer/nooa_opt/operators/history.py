@@ -1,20 +1,11 @@
 """What operators read from the run so far."""
 
-from functools import lru_cache
-
 from nooa_opt.operators.base import Situation
-from nooa_opt.records import SEED, STACK, Candidate
+from nooa_opt.records import STACK, Candidate
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.scope import Scope
 from nooa_tasks.wording import clipped
 
 REMEMBERED = 12
-
-_scope = lru_cache(maxsize=4)(Scope)
-
-
-def scope_of(situation: Situation) -> Scope:
-    return _scope(situation.candidates[SEED].source, situation.settings.only, situation.settings.freeze)
 
 
 def model_driven(source: str) -> dict[str, read.Function]:

@@ -21,7 +21,7 @@ from nooa_tasks import Hosted, action
 from nooa_tasks.packing import pack
 
 AGENT = Path(__file__).parent / "agent/reflector.py"  # in no package, so that a worker imports nothing else with it
-QUESTIONS = ("results", "tasks", "trace", "images", "source", "manual", "try_edit")
+QUESTIONS = ("results", "tasks", "trace", "images", "source", "files", "manual", "try_edit")
 LAST_TURN = "That was your last look. Give your reply now, as text."
 REPLY_TOKENS = 1200  # a usual reply
 CELL_SECONDS = 120.0  # for all of its code together; its calls and trials do not count

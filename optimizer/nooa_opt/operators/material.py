@@ -43,6 +43,9 @@ class Material:
     async def source(self, candidate: str | None) -> str:
         return self._situation.candidates[self._known(candidate)].source
 
+    async def files(self, candidate: str | None) -> dict[str, str]:
+        return self._situation.scope().project.visible(self._situation.candidates[self._known(candidate)].tree)
+
     async def manual(self) -> str:
         return render("manual", self._situation)
 
@@ -66,14 +69,14 @@ class Material:
         chosen = list(dict.fromkeys(tasks or [failure.task for failure in situation.failures]))[:MOST_TRIED]
         await self.tasks(chosen)
         try:
-            source, _ = edited(situation.parent.source, edit)
+            tree, _ = edited(situation, situation.parent.tree, edit)
         except EditError as error:
             return f"The edit cannot be applied: {error}"
-        if isinstance(tried := await situation.try_source(source, chosen), str):
+        if isinstance(tried := await situation.try_tree(tree, chosen), str):
             return f"The edit is refused: {tried}"
         failed = [(rollout, trace) for rollout, trace in tried if rollout.score < 1]
         scores = ", ".join(f"{rollout.task} {rollout.score:.2g}" for rollout, _ in tried)
-        traces = (f"Task {x.task}:\n{quoted(x, trace, source, TRACE_ROOM // len(failed))}" for x, trace in failed)
+        traces = (f"Task {x.task}:\n{quoted(x, trace, tree.source, TRACE_ROOM // len(failed))}" for x, trace in failed)
         return "\n\n".join([f"Scores: {scores}", *traces])
 
     def _known(self, candidate: str | None) -> str:

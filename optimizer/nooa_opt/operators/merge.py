@@ -7,8 +7,10 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import ancestors, title
 from nooa_opt.operators.reflector import consult
 from nooa_opt.records import Candidate, Proposal, Rejection
-from nooa_opt.rewrite.changes import changes
-from nooa_opt.rewrite.merge import MergeConflict, merge
+from nooa_opt.rewrite.merge import MergeConflict
+from nooa_opt.rewrite.trees.changes import tree_changes
+from nooa_opt.rewrite.trees.merge import merge_trees
+from nooa_opt.tree import Tree
 
 
 class Merge:
@@ -21,16 +23,16 @@ class Merge:
         if any(x.operator == self.name and x.parent == parent.id for x in situation.rejections):
             return False
         base = _common_ancestor(situation, mate)
-        return bool(situation.models.reflector and _conflicts(base.source, parent.source, mate.source))
+        return bool(situation.models.reflector and _conflicts(base.tree, parent.tree, mate.tree))
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
         parent, mate = situation.parent, situation.mate
         assert mate, "the search asks `applies` first"
         base = _common_ancestor(situation, mate)
-        fields: dict[str, Any] = {"changes": changes(base.source, mate.source), "reason": title(mate.reason)}
-        fields["conflicts"] = _conflicts(base.source, parent.source, mate.source)
+        fields: dict[str, Any] = {"changes": tree_changes(base.tree, mate.tree), "reason": title(mate.reason)}
+        fields["conflicts"] = _conflicts(base.tree, parent.tree, mate.tree)
         start = Proposal(parent.source, f"Add the edits of {mate.id} to {parent.id}.", (parent.id, mate.id))
-        return await consult(situation, self.name, start, lambda _: fields)
+        return await consult(situation, self.name, start, lambda *_: fields, about=mate.tree.since(base.tree))
 
 
 def _common_ancestor(situation: Situation, mate: Candidate) -> Candidate:
@@ -39,9 +41,9 @@ def _common_ancestor(situation: Situation, mate: Candidate) -> Candidate:
 
 
 @lru_cache(maxsize=32)
-def _conflicts(base: str, ours: str, theirs: str) -> tuple[str, ...]:
+def _conflicts(base: Tree, ours: Tree, theirs: Tree) -> tuple[str, ...]:
     try:
-        merge(base, ours, theirs, blend=True)
+        merge_trees(base, ours, theirs, blend=True)
     except MergeConflict as conflict:
         return conflict.symbols
     return ()

@@ -29,12 +29,10 @@ class Reflect:
         parent, passes = situation.parent, _passes(situation)[:1]
         traces = {rollout: situation.trace(rollout) for rollout in (*passes, *situation.failures)}
 
-        def evidence(room: int) -> dict[str, Any]:
+        def evidence(room: int, source: str) -> dict[str, Any]:
             """Fewer traces are better than shredded ones."""
             each, said = room // FEWEST_TRACES, set[str]()
-            texts = {
-                x: quoted(x, trace, parent.source, each, None if x in passes else said) for x, trace in traces.items()
-            }
+            texts = {x: quoted(x, trace, source, each, None if x in passes else said) for x, trace in traces.items()}
             fitting = sum(size <= room for size in accumulate(map(len, texts.values())))
             failures = situation.failures[: max(1, fitting - len(passes))]
             shown = [*failures, *passes] if len(failures) >= CONTRAST_AFTER else failures

@@ -1,7 +1,7 @@
 """Asks the reflector: a prompt that fits its window, and the edit in its reply."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -9,24 +9,29 @@ import jinja2
 
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.history import history, model_driven, scope_of
+from nooa_opt.operators.history import history, model_driven
+from nooa_opt.operators.sources import other_files
 from nooa_opt.operators.traces import cut
 from nooa_opt.records import Proposal, Rejection
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.docstrings import examples_of, with_examples
-from nooa_opt.rewrite.edits import EditError, apply_reply
+from nooa_opt.rewrite.edits import EditError
 from nooa_opt.rewrite.replies import CUT_OFF, NoEdit
+from nooa_opt.rewrite.trees.edits import apply_to_tree
+from nooa_opt.rewrite.trees.kinds import is_python
 from nooa_opt.rollout.broker import CallRefused
+from nooa_opt.tree import Tree
 
 NO_REASON = "The reflector gave no reason."
 MOST_ROOM = 30_000  # characters of evidence, however wide the window, as each is paid for
+MOST_FILE_ROOM = 40_000  # for the files beside the agent's own
 LEAST_ROOM = 1_000
 LONGEST_FINDING = 2_000
 CHARACTERS_PER_TOKEN = 2.5  # on the safe side for code and numbers
 READING_SHARE = 0.75  # of the window; the rest is for the reply
 
-# Gives a template's fields, with their evidence cut to this many characters.
-Fields = Callable[[int], dict[str, Any]]
+# Gives a template's fields, with their evidence cut to this many characters. It is told the source that is shown.
+Fields = Callable[[int, str], dict[str, Any]]
 
 
 class Answer(NamedTuple):
@@ -57,8 +62,8 @@ _TEMPLATES.filters["fenced"] = fenced
 def render(template: str, situation: Situation, **fields: Any) -> str:
     run = {"entry": situation.entry.name, "settings": situation.settings, "models": situation.models.allowed}
     state = {"standing": situation.standing, "stalled": situation.stalled, "history": history(situation)}
-    rules = scope_of(situation).rules()
-    return _TEMPLATES.get_template(f"{template}.md").render(rules=rules, **run, **state, **fields).strip()
+    scope = {"rules": situation.scope().rules(), "project": situation.scope().project}
+    return _TEMPLATES.get_template(f"{template}.md").render(**scope, **run, **state, **fields).strip()
 
 
 def user_message(text: str, images: Sequence[str]) -> dict[str, Any]:
@@ -72,19 +77,28 @@ async def single_call(situation: Situation, guide: str, request: str, images: Se
 
 
 async def consult(
-    situation: Situation, operator: str, start: Proposal, evidence: Fields, ask: Ask = single_call
+    situation: Situation,
+    operator: str,
+    start: Proposal,
+    evidence: Fields,
+    ask: Ask = single_call,
+    about: Collection[str] = (),
 ) -> Proposal | Rejection:
-    """Ask with the operator's template for an edit to `start.source`. The result has start's other fields.
+    """Ask with the operator's template for an edit to `start`. The result has start's other fields.
 
     Among the fields of `evidence`, `images` go with the prompt, and `start` replaces the one given here.
+    The files in `about` are the first to be shown.
     """
     guide = render("system", situation)
     window = int(situation.models.reflector_window * READING_SHARE * CHARACTERS_PER_TOKEN)
-    room, with_images = max(LEAST_ROOM, min(MOST_ROOM, window - len(guide) - len(start.source))), True
+    parent, spare = situation.candidates[start.parents[0]].tree, window - len(guide) - len(start.source)
+    tree, about = start.over(parent), {*about, *start.files}
+    others = other_files(situation, tree, min(MOST_FILE_ROOM, spare // 2), about)
+    room, with_images = max(LEAST_ROOM, min(MOST_ROOM, spare - others.size)), True
     while True:
-        fields = evidence(room)
+        fields = evidence(room, "\n".join([tree.source, *(file.text for file in others.whole)]))
         start, images = cast(Proposal, fields.get("start", start)), fields.get("images", ()) if with_images else ()
-        request = render(operator, situation, source=start.source, **fields)
+        request = render(operator, situation, source=start.source, others=others, **fields)
         try:
             answer = await ask(situation, guide, request, images)
             break
@@ -93,6 +107,7 @@ async def consult(
                 with_images = False
                 continue
             room = min(room, len(request) - len(start.source)) // 2
+            others = other_files(situation, tree, others.size // 2, about)
             if refusal.kind != "context_overflow" or room < LEAST_ROOM:
                 why = f"The reflector refused the request: {refusal}"
                 return Rejection(operator, start.parents[0], why, shown=start.shown)
@@ -101,18 +116,21 @@ async def consult(
     if answer.cut_off:
         return rejection
     try:
-        source, reason = edited(start.source, answer.text, "\n".join(fields.get("traces", ())))
+        after, reason = edited(situation, tree, answer.text, "\n".join(fields.get("traces", ())))
     except NoEdit as diagnosis:
         return replace(rejection, why=cut(str(diagnosis), LONGEST_FINDING), draft="", finding=True)
     except EditError as error:
         return replace(rejection, why=str(error))
-    return replace(start, source=source, reason=reason or start.reason)
+    return replace(start, reason=reason or start.reason).making(after, parent)
 
 
-def edited(source: str, reply: str, traces: str = "") -> tuple[str, str]:
-    """The file after the edit in a reply, and the reply's reason."""
-    after, reason = apply_reply(source, reply, traces)
-    return _with_old_examples(source, after), reason
+def edited(situation: Situation, tree: Tree, reply: str, traces: str = "") -> tuple[Tree, str]:
+    """The tree after the edit in a reply, and the reply's reason."""
+    after, reason = apply_to_tree(situation.scope().project, tree, reply, traces)
+    for path, text in after.since(tree).items():
+        if path in tree and is_python(path, tree[path], text):
+            after |= {path: _with_old_examples(tree[path], text)}
+    return after, reason
 
 
 def _with_old_examples(before: str, after: str) -> str:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.history import scope_of
 from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import STACK, Candidate, Goal, Proposal, Rejection, Rollout
-from nooa_opt.rewrite.changes import changes
 from nooa_opt.rewrite.gates import DUPLICATE
 from nooa_opt.rewrite.members import classes
 from nooa_opt.rewrite.outline import syntax_error
+from nooa_opt.rewrite.trees.changes import tree_changes
+from nooa_opt.tree import ENTRY
 
 CRASH_ROOM = 6_000  # a traceback says most of it
 _NOT_WRITTEN_BY_A_MODEL = ("examples", "tune", STACK)
@@ -44,27 +44,31 @@ class Repair:
     async def _crashed(self, situation: Situation, broken: Candidate) -> Proposal | Rejection:
         crashes = list(filter(None, [_crash(situation, broken)]))
 
-        def evidence(room: int) -> dict[str, Any]:
-            return {"traces": quoted_traces(situation, broken.source, crashes, min(room, CRASH_ROOM))}
+        def evidence(room: int, source: str) -> dict[str, Any]:
+            return {"traces": quoted_traces(situation, source, crashes, min(room, CRASH_ROOM))}
 
         shown = broken.shown | {crash.task for crash in crashes}
-        return await consult(
-            situation, self.name, Proposal(broken.source, NO_REASON, (broken.id,), shown, broken.goal), evidence
-        )
+        start = Proposal(broken.source, NO_REASON, (broken.id,), shown, broken.goal)
+        changed = broken.tree.since(situation.parent.tree)
+        return await consult(situation, self.name, start, evidence, about=changed)
 
     async def _refused(self, situation: Situation, broken: Rejection) -> Proposal | Rejection:
         """A whole file that failed a gate is repaired where it stands, so that its edit need not be written again."""
         parent = situation.candidates[broken.parent]
-        whole = not syntax_error(broken.draft) and situation.entry.owner in classes(broken.draft)
-        strayed = whole and scope_of(situation).objection(broken.draft)
-        originals = "\n".join(change.before for change in changes(parent.source, broken.draft)) if strayed else ""
+        whole = not syntax_error(broken.draft) and bool(broken.files or situation.entry.owner in classes(broken.draft))
+        # A file that may not be written cannot be repaired, so it is left out.
+        scope = situation.scope()
+        files = {path: text for path, text in broken.files.items() if not scope.project.refusal(path, parent.tree)}
+        draft = parent.tree | files | {ENTRY: broken.draft}
+        strayed = whole and scope.objection(draft)
+        originals = "\n".join(change.before for change in tree_changes(parent.tree, draft)) if strayed else ""
 
-        def evidence(room: int) -> dict[str, Any]:
+        def evidence(room: int, source: str) -> dict[str, Any]:
             return {"why": broken.why, "draft": "" if whole else cut(broken.draft, room), "originals": originals}
 
         goal: Goal = "cost" if broken.operator == "distil" else "score"
-        start = Proposal(broken.draft if whole else parent.source, NO_REASON, (parent.id,), broken.shown, goal)
-        return await consult(situation, self.name, start, evidence)
+        start = Proposal(parent.source, NO_REASON, (parent.id,), broken.shown, goal)
+        return await consult(situation, self.name, start.making(draft, parent.tree) if whole else start, evidence)
 
 
 def _crash(situation: Situation, broken: Candidate) -> Rollout | None:

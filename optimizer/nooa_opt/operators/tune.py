@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from statistics import fmean, median
 from typing import Any
 
 from nooa_opt.errors import BadInput
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.history import model_driven, scope_of
+from nooa_opt.operators.history import model_driven
 from nooa_opt.records import Candidate, Goal, Proposal
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.clients import client_of, has_address
 from nooa_opt.rewrite.dials import turned
 from nooa_opt.rewrite.knobs import Knob, find_knobs
+from nooa_opt.rewrite.trees.kinds import python_files
+from nooa_opt.tree import Tree
 
 RANDOM_TRIALS = 4  # before the study starts to model what it has seen
 LONG_PROMPT = 4000  # tokens a call, above which printed output may be the cause
@@ -32,19 +35,26 @@ class Tune:
         parent = situation.parent
         knob, value = _suggest(situation, _moves(situation))
         reason = f"Set {knob.name} to {value}, from {knob.value}."
-        return Proposal(turned(parent.source, knob, value), reason, (parent.id,), goal=_goal(situation, knob, value))
+        after = parent.tree | {knob.file: turned(parent.tree[knob.file], knob, value)}
+        start = Proposal(parent.source, reason, (parent.id,), goal=_goal(situation, knob, value))
+        return start.making(after, parent.tree)
 
 
 @lru_cache(maxsize=1024)
-def _knobs(source: str, models: tuple[str, ...]) -> dict[str, Knob]:
+def _knobs(tree: Tree, models: tuple[str, ...]) -> dict[str, Knob]:
+    return {knob.name: knob for path, text in python_files(tree).items() for knob in _knobs_in(path, text, models)}
+
+
+@lru_cache(maxsize=4096)
+def _knobs_in(path: str, source: str, models: tuple[str, ...]) -> list[Knob]:
     try:
-        return {knob.name: knob for knob in find_knobs(source, models)}
+        return [replace(knob, file=path) for knob in find_knobs(source, models)]
     except BadInput:  # a rewrite has spoilt a marked constant; the seed's own marks were checked at the start
-        return {}
+        return []
 
 
 def _values(situation: Situation, candidate: Candidate) -> dict[str, Any]:
-    return {name: knob.value for name, knob in _knobs(candidate.source, situation.models.allowed).items()}
+    return {name: knob.value for name, knob in _knobs(candidate.tree, situation.models.allowed).items()}
 
 
 def _steps(situation: Situation) -> Iterator[tuple[Candidate, Candidate]]:
@@ -63,9 +73,9 @@ def _moves(situation: Situation) -> _Moves:
         tried += [
             (name, side[name]) for name in old.keys() & new.keys() if old[name] != new[name] for side in (old, new)
         ]
-    scope, moves = scope_of(situation), {}
-    for knob in _knobs(situation.parent.source, situation.models.allowed).values():
-        if scope.allows(knob.symbol, knob.surface):
+    scope, moves = situation.scope(), {}
+    for knob in _knobs(situation.parent.tree, situation.models.allowed).values():
+        if scope.allows(knob.symbol, knob.surface, knob.file):
             untried = [value for value in knob.choices if value != knob.value and (knob.name, value) not in tried]
             moves[knob] = [value for value in untried if _can_matter(situation, knob, value)]
     return {knob: values for knob, values in moves.items() if values}
@@ -89,13 +99,13 @@ def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
         case "llm" if situation.models.serving(knob.value) == value or _measured_elsewhere(situation, knob, value):
             return False
         case "strategy" if value == "CodeActStrategy":
-            return failing and _computes(situation.parent.source, knob.symbol)
+            return failing and _computes(situation.parent.tree[knob.file], knob.symbol)
     return failing or _goal(situation, knob, value) == "cost"
 
 
 def _measured_elsewhere(situation: Situation, knob: Knob, model: str) -> bool:
     """Whether the run reaches this model directly, while the rewritten file would send it to the user's endpoint."""
-    client = client_of(situation.parent.source, knob.symbol)
+    client = client_of(situation.parent.tree[knob.file], knob.symbol)
     routes = situation.models.routes
     by_address = ["api_base" in routes.get(name, {}) for name in (situation.models.serving(knob.value), model)]
     return bool(client and has_address(client)) and by_address == [True, False]

@@ -28,10 +28,12 @@ def evidence_view(evidence: Evidence, gists: Mapping[str, str]) -> Group:
 @group()
 def profile_view(profile: Profile) -> Iterator[RenderableType]:
     unit, search, test = profile.cost_unit, profile.search, profile.held_out
+    more = len(profile.files[LISTED:])
     facts = {
         "made by": profile.origin,
         "reason": profile.reason,
         profile.fate: profile.why,
+        "other files": ", ".join(profile.files[:LISTED]) + (f" and {more:,} more" if more else ""),
         "search": words.figures(search, unit) if search else "",
         "held-out": f"{words.figures(test.pick, unit)}: {test.verdict}" if test else "",
     }
@@ -43,7 +45,8 @@ def profile_view(profile: Profile) -> Iterator[RenderableType]:
         yield from ("", table(["task", "part", "score", "feedback"], itertools.islice(rows, 3 * LISTED)))
         if len(rollouts) > 3 * LISTED:
             yield f"These are the {3 * LISTED} lowest of {len(rollouts):,} rollouts. --json gives them all."
-    yield from ("", "Add --task T for a trace, or --source for the file.")
+    other = " --file PATH prints another." if profile.files else ""
+    yield from ("", f"Add --task T for a trace, or --source for the file.{other}")
 
 
 @group()

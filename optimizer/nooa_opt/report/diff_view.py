@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType, group
 
 from nooa_opt.report.details import evidence_view
-from nooa_opt.report.difference import Difference, label
+from nooa_opt.report.difference import Difference, label, name_of_files
 from nooa_opt.report.lines import hunks
 from nooa_opt.report.terminal import VERDICT_STYLES, table, text
 from nooa_opt.rewrite.changes import Change
@@ -13,7 +13,9 @@ from nooa_opt.rewrite.changes import Change
 
 @group()
 def difference_view(difference: Difference) -> Iterator[RenderableType]:
-    title = text(f"{difference.file}: {difference.before} -> {difference.after} in run {difference.run}", "bold")
+    title = text(
+        f"{name_of_files(difference)}: {difference.before} -> {difference.after} in run {difference.run}", "bold"
+    )
     if difference.verdict:
         title.append(f", {difference.verdict}", VERDICT_STYLES.get(difference.verdict, "yellow"))
     yield title

@@ -1,11 +1,14 @@
 """A rewrite as a reviewer reads it: what changed, why, to what effect, and what to look at twice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from nooa_opt.records import Candidate
+from nooa_opt.records import SEED, Candidate
 from nooa_opt.report.evidence import Evidence
+from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review, Step
-from nooa_opt.rewrite.changes import Change, Notice, changes, notices
+from nooa_opt.report.usage import usage_notices
+from nooa_opt.rewrite.changes import Change, Notice
+from nooa_opt.rewrite.trees.changes import file_changes, tree_notices, whole_change
 
 LISTED_TASKS = 40
 
@@ -23,13 +26,25 @@ class Difference:
     gists: dict[str, str]  # the start of the inputs of the first tasks that were fixed or broken
     notices: list[Notice]
     changes: list[Change]
+    files: list[str]  # all that differ
 
 
-def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True) -> Difference:
-    """Without `by_symbol`, nothing is parsed: the whole file is one change, and there are no notices."""
-    changed = changes(before.source, after.source) if by_symbol else []
-    if not changed and before.source != after.source:  # as also when symbols only move
-        changed = [Change(review.agent.name, "changed", (), before.source, after.source)]
+def difference(
+    review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True, in_use: bool = True
+) -> Difference:
+    """Without `by_symbol`, nothing is parsed: each file is one change, and there are no notices.
+
+    Without `in_use`, there are none on its tools and its model, which take longer to find.
+    """
+    old, new = before.tree, after.tree
+    paths, changed = old.differences(new), []
+    for path in paths:
+        whole = replace(whole_change(old, new, path), symbol=path or review.agent.name)
+        changed += (file_changes(old, new, path) if by_symbol else []) or [whole]  # as also when symbols only move
+    notices = tree_notices(old, new) if by_symbol else []
+    if by_symbol and in_use and paths:
+        notices += usage_notices(review, before, after)
+        notices += [Notice("model", "", note) for note in as_measured(review, after).notes if before.id == SEED]
     test = review.held_out(after.id)
     evidence = review.evidence(before, after)
     listed = [
@@ -45,10 +60,16 @@ def difference(review: Review, before: Candidate, after: Candidate, *, by_symbol
         review.steps_between(before.id, after.id),
         evidence,
         {task: review.gist(after.id, task) for task in listed},
-        notices(before.source, after.source) if by_symbol else [],
+        notices,
         changed,
+        [path or review.settings.agent for path in paths],
     )
 
 
 def label(change: Change) -> str:
     return ": ".join(filter(None, [change.kind, ", ".join(change.surfaces)]))
+
+
+def name_of_files(difference: Difference) -> str:
+    files = difference.files or [difference.file]
+    return files[0] if len(files) == 1 else f"{len(files)} files"

@@ -8,16 +8,26 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from nooa_opt.tree import Tree
+
 CONTEXT_LINES = 3
 
 
-def patch(agent: Path, before: str, after: str) -> str:
+def patch(agent: Path, before: Tree, after: Tree) -> str:
     """A unified diff for `git apply` in this folder or, for an agent outside it, in the agent's own."""
     relative = Path(os.path.relpath(agent.resolve()))
-    name = agent.name if ".." in relative.parts else relative.as_posix()
+    entry, paths = agent.name if ".." in relative.parts else relative.as_posix(), before.differences(after)
+    return "".join(_file_patch(x or entry, before.get(x), after.get(x), headed=any(paths)) for x in paths)
+
+
+def _file_patch(name: str, before: str | None, after: str | None, *, headed: bool) -> str:
+    """Only git's own heading can say that an empty file is new."""
+    mode = "new file mode 100644\n" * (before is None) + "deleted file mode 100644\n" * (after is None)
+    heading = f"diff --git a/{name} b/{name}\n{mode}" if headed else ""
     name += "\t" * (" " in name)  # as git marks the end of such a name
-    lines = difflib.unified_diff(_lines(before), _lines(after), f"a/{name}", f"b/{name}")
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+    old, new = ("/dev/null" if text is None else f"{side}/{name}" for side, text in (("a", before), ("b", after)))
+    lines = difflib.unified_diff(_lines(before or ""), _lines(after or ""), old, new)
+    return heading + "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
 
 
 def hunks(before: str, after: str) -> Iterator[list[tuple[bool, list[str], list[str]]]]:

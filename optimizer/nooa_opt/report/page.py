@@ -32,9 +32,9 @@ def page(review: Review, refreshing: bool) -> str:
     if not review.latest:
         return template.render(shared, sentence="The seed is being scored.")
     standings, packs, traces = {}, {}, _Traces(review)
-    room = PARSED_CHARACTERS
+    room, seed = PARSED_CHARACTERS, review.seed.tree
     for candidate in map(review.candidate, _by_interest(review)):
-        room -= len(candidate.source)
+        room -= len(candidate.source) + sum(map(len, candidate.tree.files_since(seed).values()))
         if standing := review.standing(candidate):
             standings[candidate.id] = standing
         packs[candidate.id] = _packed({"panel": _panel(review, candidate, room > 0), "traces": traces.of(candidate.id)})
@@ -94,7 +94,9 @@ def _panel(review: Review, candidate: Candidate, by_symbol: bool) -> str:
     shippable = candidate.id in {*picks(outcome).values(), *(one.id for one in outcome.front)}
     base = SEED if shippable else next(iter(candidate.parents), SEED)
     by_symbol |= shippable
-    shown = difference(review, review.candidate(base), candidate, by_symbol=by_symbol) if candidate.id != SEED else None
+    shown = None
+    if candidate.id != SEED:
+        shown = difference(review, review.candidate(base), candidate, by_symbol=by_symbol, in_use=shippable)
     facts = {"profile": review.profile(candidate), "outcome": outcome, "shippable": shippable, "by_symbol": by_symbol}
     strip = sorted(review.rollouts(candidate.id), key=lambda one: (one.test, one.score))
     return _templates().get_template("candidate.html").render(facts, difference=shown, strip=strip)

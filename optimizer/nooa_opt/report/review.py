@@ -1,6 +1,7 @@
 """Reads a run's journal for those who review it. Each question reads only the rows that answer it."""
 
 import difflib
+import os
 import weakref
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -60,6 +61,7 @@ class Profile(Step):
     shown: frozenset[str]
     rollouts: list[Rollout]
     source: str
+    files: list[str]  # the seed's other files, or those in which any other candidate differs from the seed
 
 
 class Review:
@@ -114,6 +116,25 @@ class Review:
         return found
 
     @cached_property
+    def seed(self) -> Candidate:
+        return self.candidate(SEED)
+
+    @property
+    def inputs(self) -> list[str | Path]:
+        """The user's files that the run read, which no command's output may replace."""
+        seed = self.journal.candidate(SEED)
+        return [self.agent, self.settings.suite, *(seed.files if seed else ())]
+
+    def file(self, candidate: Candidate, path: str | None) -> str:
+        """The text of one of its files. By default, the agent's own."""
+        if path is None or Path(path).absolute() == self.agent:
+            return candidate.source
+        if (name := Path(os.path.relpath(path or ".")).as_posix()) in candidate.files:
+            return candidate.files[name]
+        near = difflib.get_close_matches(name, candidate.files, 1, 0.3)
+        raise BadInput(f"{candidate.id} has no file {path}." + "".join(f" Did you mean {x}?" for x in near))
+
+    @cached_property
     def steps(self) -> list[Step]:
         """Every proposal, oldest first."""
         events: list[Candidate | Decision | Rejection] = self.journal.events(Candidate, Decision, Rejection, brief=True)
@@ -145,6 +166,7 @@ class Review:
             shown=candidate.shown,
             rollouts=self.rollouts(candidate.id),
             source=candidate.source,
+            files=sorted(candidate.tree.files_since(self.seed.tree) if candidate.id != SEED else candidate.files),
         )
 
     def standing(self, candidate: Candidate) -> Standing | None:

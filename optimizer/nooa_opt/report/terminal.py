@@ -120,6 +120,6 @@ def _next_steps(outcome: Outcome) -> Iterator[tuple[str, str]]:
     for name in changed:
         command = "nooa-opt apply" + ("" if name == outcome.best.id else f" {name}")
         if review.supported(outcome, name):
-            yield command, f"write {name} into your agent's file"
+            yield command, f"write {name} into your agent"
         elif name == outcome.best.id and outcome.verdict != "worse":
             yield f"{command} --force", f"take {name} without held-out support"

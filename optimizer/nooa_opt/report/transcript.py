@@ -30,6 +30,8 @@ def passages(rollout: Rollout, trace: Trace) -> Iterator[Passage]:
     for label, content in (("feedback", rollout.feedback), ("printed", trace.output)):
         if content:
             yield Passage("fact", label, content)
+    for call in trace.tool_calls:
+        yield Passage("fact", f"{call.tool} ({call.how})", f"{plain(call.arguments)} gave {call.outcome}")
     for number, exchange in enumerate(trace.exchanges, 1):
         yield Passage("call", f"call {number} to {exchange.model}", "")
         for message in exchange.messages:

@@ -8,8 +8,10 @@ from typing import Literal
 
 from nooa_opt.rewrite.outline import Function, Import, Symbol, called, fields_of, members_of, outline, parse
 from nooa_opt.rewrite.surfaces import Surface, surfaces_changed
+from nooa_opt.tree import ENTRY, qualified
 
-NoticeKind = Literal["import", "file", "network", "process", "dynamic", "examples"]
+Kind = Literal["added", "removed", "changed"]
+NoticeKind = Literal["import", "file", "network", "process", "dynamic", "examples", "usage", "model"]
 
 # Each name stands for all that lies under it. One that starts with a dot is a method of any object.
 _REACH: dict[NoticeKind, str] = {
@@ -36,10 +38,11 @@ _WORDS = {
 @dataclass(frozen=True)
 class Change:
     symbol: str
-    kind: Literal["added", "removed", "changed"]
+    kind: Kind
     surfaces: tuple[Surface, ...]  # none for an import, or where only comments or layout differ
     before: str
     after: str
+    file: str = ENTRY
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,14 @@ def changes(before: str, after: str) -> list[Change]:
         was, now = old.get(name), new.get(name)
         texts = was.text if was else "", now.text if now else ""
         if texts[0].splitlines() != texts[1].splitlines():
-            kind: Literal["added", "removed", "changed"] = "changed" if was and now else "added" if now else "removed"
-            found.append(Change(name, kind, surfaces_changed(was, now), *texts))
+            found.append(Change(name, kind_of(was, now), surfaces_changed(was, now), *texts))
         if was and now:
             found += _reordered(name, old, new)
     return found
+
+
+def kind_of(was: object, now: object) -> Kind:
+    return "added" if was is None else "removed" if now is None else "changed"
 
 
 def _reordered(name: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
@@ -72,14 +78,14 @@ def _reordered(name: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Ite
         yield Change(name, "changed", ("signature",), before, after)
 
 
-def notices(before: str, after: str) -> list[Notice]:
+def notices(before: str, after: str, path: str = ENTRY) -> list[Notice]:
     """New imports, new reach outside the process, and new docstring examples. It reads names, and is no sandbox."""
     old_names, new_names = imported(before), imported(after)
     modules = sorted(_modules(after) - _modules(before))
-    found = [Notice("import", "", f"New import: {module}.") for module in modules]
+    found = [Notice("import", path, f"New import{path and f' in {path}'}: {module}.") for module in modules]
     old = outline(before)
     for name, symbol in outline(after).items():
-        was = old.get(name)
+        was, name = old.get(name), qualified(path, name)
         if was and was.text == symbol.text and old_names.items() <= new_names.items():
             continue
         for kind, use in sorted(set(_reach(symbol, new_names)) - set(_reach(was, old_names) if was else ())):

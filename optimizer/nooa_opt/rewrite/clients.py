@@ -20,7 +20,7 @@ def client_of(source: str, method: str) -> ast.Call | None:
     if isinstance(given, ast.Name) and given.id in symbols:
         given = getattr(symbols[given.id].node, "value", None) or given
     if given is None:  # It is handed to the constructor, so any of the file's clients may be the one.
-        clients = _clients(source)
+        clients = clients_in(source)
         if not any(client.keywords for client in clients):
             given = _PLAIN
         elif len(clients) == 1 and _variables(clients[0]) <= _module_names(source):
@@ -46,10 +46,10 @@ def settings_for(client: ast.Call, old: str, new: str) -> list[ast.keyword]:
 
 def changed_route(seed: str, source: str) -> str | None:
     """Rollouts use the seed's endpoints and keys whatever a rewrite says, so a change to them is never measured."""
-    known = _clients(seed)
+    known = clients_in(seed)
     routes = [_route(client) for client in known] or [[]]
     providers = {provider_of(_model(client)) for client in known}
-    for client in _clients(source):
+    for client in clients_in(source):
         own_provider = provider_of(_model(client)) not in providers and not any(map(has_address, known))
         if _route(client) not in routes and (_route(client) or not own_provider):
             wanted = f"`{', '.join(routes[0])}`" if routes[0] else "no api_base or api_key"
@@ -57,7 +57,7 @@ def changed_route(seed: str, source: str) -> str | None:
     return None
 
 
-def _clients(source: str) -> list[ast.Call]:
+def clients_in(source: str) -> list[ast.Call]:
     return [x for x in ast.walk(read.parse(source)) if isinstance(x, ast.Call) and read.called(x) in _MAKERS]
 
 

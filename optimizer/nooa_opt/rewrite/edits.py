@@ -1,6 +1,7 @@
 """Merges a reply's definitions into a file by qualified name. Everything else keeps its bytes."""
 
 import ast
+from collections.abc import Sequence
 from typing import Any
 
 import libcst as cst
@@ -13,7 +14,9 @@ from nooa_opt.rewrite.placeholders import EditError, abridged, completed, is_fil
 from nooa_opt.rewrite.replies import parsable, read_reply
 from nooa_opt.rewrite.snippets import addressed, read_snippet
 
-__all__ = ["EditError", "apply_reply"]
+__all__ = ["EditError", "apply_blocks", "apply_reply"]
+
+NO_CHANGE = "The reply changes no definition. Give each changed one whole, from its `def` or `class` line."
 
 
 def apply_reply(source: str, reply: str, traces: str = "") -> tuple[str, str]:
@@ -22,19 +25,27 @@ def apply_reply(source: str, reply: str, traces: str = "") -> tuple[str, str]:
     A block that only quotes the `traces`, such as a cell that went wrong, is part of the diagnosis.
     """
     reading = read_reply(reply)
+    own = [block for block in reading.blocks if not only_quotes(block, traces)]
+    if (after := apply_blocks(source, own or reading.blocks)) == source:
+        raise EditError(NO_CHANGE)
+    return after, reading.reason
+
+
+def only_quotes(block: str, text: str) -> bool:
+    return all(line.strip(" \t.") in text for line in block.splitlines())
+
+
+def apply_blocks(source: str, blocks: Sequence[str]) -> str:
     editor = _Editor(source)
-    own = [block for block in reading.blocks if not all(line.strip(" \t.") in traces for line in block.splitlines())]
     try:
-        for block in own or reading.blocks:
+        for block in blocks:
             if code := parsable(block, source):
                 editor.apply(code)
     except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, RecursionError) as error:
         raise EditError(f"The code does not fit into the file: {error}") from error
     if editor.faults:
         raise EditError(" ".join(editor.faults.values()))
-    if editor.file.source == source:
-        raise EditError("The reply changes no definition. Give each changed one whole, from its `def` or `class` line.")
-    return with_tidy_imports(source, editor.file.source), reading.reason
+    return source if editor.file.source == source else with_tidy_imports(source, editor.file.source)
 
 
 class _Editor:
@@ -73,8 +84,8 @@ class _Editor:
     def refuse_shadow(self, new: ast.ClassDef, import_line: str) -> None:
         if not all(map(is_filler, read.code_of(new))):  # With no members, the class is only mentioned.
             self.faults[new.name] = (
-                f"{new.name} comes from `{import_line}`, and only this file can change. Subclass it under a new name, "
-                f"or write `del {new.name}` and then the whole class."
+                f"{new.name} comes from `{import_line}`. Change it in its own file, if you may edit that. Or "
+                f"subclass it under a new name, or write `del {new.name}` and then the whole class."
             )
 
     def replacement(self, old: Part | None, new: Part, name: str) -> Part | None:

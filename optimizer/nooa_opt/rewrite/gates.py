@@ -3,10 +3,10 @@
 import difflib
 import hashlib
 import re
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
@@ -15,7 +15,12 @@ from nooa_opt.rewrite.contract import broken_contract
 from nooa_opt.rewrite.flaws import flaws
 from nooa_opt.rewrite.hardcoding import Memorised
 from nooa_opt.rewrite.knobs import find_knobs
-from nooa_opt.rewrite.scope import Scope
+from nooa_opt.rewrite.scope import Scope, marked_files
+from nooa_opt.rewrite.trees.formats import unreadable
+from nooa_opt.rewrite.trees.kinds import is_python
+from nooa_opt.rewrite.trees.links import Links
+from nooa_opt.rewrite.trees.project import Project
+from nooa_opt.tree import ENTRY, Tree
 from nooa_tasks import Signature, Task
 
 DUPLICATE = "This file has been tried already."
@@ -28,44 +33,92 @@ class Gates:
 
     def __init__(
         self,
-        seed: str,
+        project: Project,
         entry: Signature,
         tasks: Sequence[Task],
         *,
         models: Sequence[str] = (),
         only: Sequence[str] = (),
         freeze: Sequence[str] = (),
+        unrunnable: Callable[[str, Mapping[str, str]], str | None] = lambda *_: None,
     ) -> None:
-        self.seed, self.entry, self.models = seed, entry, models
-        _refuse_idle_marks(seed)
-        self.scope = Scope(seed, only, freeze)
-        find_knobs(seed, models)  # a bad range in a `# nooa-opt: tune` comment is reported before anything is spent
-        self._memorised = Memorised(tasks, entry.returns)
-        self._excused = set(flaws(seed, models))
-        self._tried: defaultdict[int, list[str]] = defaultdict(list)  # by vocabulary
-        self.remember(seed)
+        self.project, self.seed, self.entry, self.models = project, project.seed, entry, models
+        for path, text in marked_files(self.seed).items():
+            try:
+                _refuse_idle_marks(text)
+                find_knobs(text, models)  # a bad range in a tune comment is reported before anything is spent
+            except BadInput as error:
+                raise BadInput(f"{path}: {error}" if path else str(error)) from error
+        self.scope = Scope(project, only, freeze)
+        self._unrunnable = unrunnable  # what the sandbox would refuse, such as a way round a marked tool
+        self._memorised = Memorised([turn for task in tasks for turn in task.turns or [task]], entry.returns)
+        self._tried: defaultdict[frozenset[tuple[str, int]], list[Tree]] = defaultdict(list)
+        self.remember(self.seed)
 
-    def remember(self, source: str) -> None:
-        """Count `source` as tried, so that it is a duplicate from now on."""
-        self._tried[_vocabulary(source)].append(source)
+    def remember(self, tree: Tree) -> None:
+        """Count `tree` as tried, so that it is a duplicate from now on."""
+        self._tried[self._vocabularies(tree)].append(tree)
 
-    def objection(self, source: str, parent: str) -> str | None:
-        """Why `source`, a rewrite of `parent`, may not run; None if it may."""
-        if error := read.syntax_error(source, whole_file=True):
-            line = "".join(source.split("\n")[(error.lineno or 0) - 1 : error.lineno or 0]).strip()
-            return f"The file does not parse: {error.msg}, at `{line}`."
-        if read.needs_later_python(source) and not read.needs_later_python(self.seed):
-            return f"The file has syntax that Python {sys.version_info.major}.{sys.version_info.minor} lacks."
-        if any(_fingerprint(source) == _fingerprint(other) for other in self._tried[_vocabulary(source)]):
+    def objection(self, tree: Tree, parent: Tree) -> str | None:
+        """Why `tree`, a rewrite of `parent`, may not run; None if it may. The seed's own flaws are excused."""
+        changed = tree.since(parent)
+        for path, text in changed.items():
+            if why := self.project.refusal(path, tree) or _in(path, unreadable(path, self.seed.get(path), text)):
+                return why
+        if any(_is_same(tree, other) for other in self._tried[self._vocabularies(tree)]):
             return DUPLICATE
-        new_flaws = [flaw for flaw in dict.fromkeys(flaws(source, self.models)) if flaw not in self._excused]
+        seed, source = self._as_one_file(tree)
         return (
-            broken_contract(self.seed, source, self.entry)
-            or " ".join(new_flaws[:_MOST_FLAWS])
-            or changed_route(self.seed, source)
-            or self.scope.objection(source)
-            or self._memorised.objection(source, [self.seed, parent])
+            broken_contract(seed, source, self.entry)
+            or " ".join(islice(self._new_flaws(tree, changed), _MOST_FLAWS))
+            or changed_route(seed, source)
+            or self.scope.objection(tree)
+            or self._unrunnable(tree.source, tree.files)
+            or self._memorised.objection(changed, [self.seed, parent])
         )
+
+    def _new_flaws(self, tree: Tree, changed: Mapping[str, str]) -> Iterator[str]:
+        for path, text in changed.items():
+            if is_python(path, old := self.seed.get(path, ""), text):
+                excused = _flaws(old, tuple(self.models))
+                yield from (_in(path, flaw) for flaw in _flaws(text, tuple(self.models)) if flaw not in excused)
+        if not self.project.is_one_file:
+            yield from (flaw for flaw in self._broken_imports(tree) if flaw not in self._excused_imports)
+
+    def _broken_imports(self, tree: Tree) -> list[str]:
+        links = Links(self.project.visible(tree), self.project.entry)
+        return list(dict.fromkeys(links.broken(self.project.editable)))
+
+    @cached_property
+    def _excused_imports(self) -> set[str]:
+        return set(self._broken_imports(self.seed))
+
+    def _as_one_file(self, tree: Tree) -> tuple[str, str]:
+        """The seed and `tree`, each as its changed modules and then the agent's file, which may use their classes."""
+        changed = tree.files_since(self.seed)
+        paths = [*(path for path, text in changed.items() if is_python(path, self.seed.get(path, ""), text)), ENTRY]
+        seed, source = ("\n".join(side.get(x, "").removeprefix(read.BOM) for x in paths) for side in (self.seed, tree))
+        return seed, source
+
+    def _vocabularies(self, tree: Tree) -> frozenset[tuple[str, int]]:
+        """Duplicates share these, so a resumed run need not parse all its candidates."""
+        words = ((path, _vocabulary(text)) for path, text in tree.since(self.seed).items())
+        return frozenset(x for x in words if x[0] not in self.seed or x[1] != _vocabulary(self.seed[x[0]]))
+
+
+def _in(path: str, why: str | None) -> str:
+    return f"In {path}: {why}" if path and why else why or ""
+
+
+@lru_cache(maxsize=256)
+def _flaws(source: str, models: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(flaws(source, models)))
+
+
+def _is_same(tree: Tree, other: Tree) -> bool:
+    """Whether they differ only in the layout and comments of Python."""
+    pairs = ((path, tree.get(path), other.get(path)) for path in tree.differences(other))
+    return all(a and b and is_python(path, a, b) and _fingerprint(a) == _fingerprint(b) for path, a, b in pairs)
 
 
 def _refuse_idle_marks(seed: str) -> None:
@@ -79,8 +132,9 @@ def _refuse_idle_marks(seed: str) -> None:
                 raise BadInput(f"`{word}` is no mark, in the agent's comment `{comment}`. Did you mean `{near[0]}`?")
 
 
+@lru_cache(maxsize=4096)
 def _vocabulary(source: str) -> int:
-    """A hash of the words outside comments. Duplicates share it, so a resumed run need not parse all its candidates."""
+    """A hash of the words outside comments."""
     code = re.sub(read.STRING_OR_COMMENT, lambda found: "" if found["comment"] else found[0], source, flags=re.S)
     return hash(frozenset(re.findall(r"\w+", code)))
 

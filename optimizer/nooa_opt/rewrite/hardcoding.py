@@ -5,12 +5,15 @@ It compares a rewrite's new literals with the tasks. What many tasks share is ge
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from operator import sub
+from itertools import starmap
+from operator import or_, sub
 from typing import Any
 
-from nooa_opt.rewrite.literals import bare_words, leaves, literals
+from nooa_opt.rewrite.literals import Literals, bare_words, leaves, literals, literals_of_text
+from nooa_opt.rewrite.trees.kinds import is_prose, is_python
+from nooa_opt.tree import Tree
 from nooa_tasks import Task
 
 RARE = 2  # what no more tasks than this share is particular to them
@@ -32,10 +35,10 @@ class Memorised:
     def __init__(self, tasks: Sequence[Task], returns: dict[str, Any]) -> None:
         self.tasks, self.returns = tasks, returns
 
-    def objection(self, source: str, known: Iterable[str]) -> str | None:
-        """Why `source` special-cases tasks. Whatever one of the `known` files already holds is passed over."""
-        old = [literals(text) for text in known]
-        added = reduce(sub, old, literals(source))
+    def objection(self, files: Mapping[str, str], known: Iterable[Tree]) -> str | None:
+        """Why these files special-case tasks. Whatever they held in one of the `known` trees is passed over."""
+        old = [_literals(path, tree[path]) for tree in known for path in files if path in tree]
+        added = reduce(sub, old, reduce(or_, starmap(_literals, files.items()), Literals(set(), set(), set())))
         if not (added.texts or added.pairs):
             return None
         before = "\n".join(f" {text} " for found in old for text in found.texts)
@@ -119,6 +122,10 @@ class Memorised:
             end = len(corpus) if (stop := corpus.find("\n", at)) < 0 else stop
             found.append(self._by_input[corpus[corpus.rfind("\n", 0, at) + 1 : end]])
         return found
+
+
+def _literals(path: str, text: str) -> Literals:
+    return literals(text) if is_python(path, text) else literals_of_text(text, prose=is_prose(path))
 
 
 def _held(texts: set[str], wanted: set[str]) -> set[str]:

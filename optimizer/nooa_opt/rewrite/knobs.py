@@ -11,6 +11,7 @@ from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.clients import client_of
 from nooa_opt.rewrite.surfaces import Surface
+from nooa_opt.tree import ENTRY, qualified
 
 STEPS = 20  # of a marked range
 _NUMBER = r"-?\d+(?:\.\d+)?"
@@ -40,10 +41,12 @@ class Knob:
     value: Any
     choices: tuple[Any, ...]  # ascending, if they are numbers
     kind: Literal["written", "default"] = "written"  # whether the file states it
+    file: str = ENTRY
 
     @property
     def name(self) -> str:
-        return self.symbol if self.setting == "value" else f"{self.setting.rpartition('.')[2]} of {self.symbol}"
+        symbol = qualified(self.file, self.symbol)
+        return symbol if self.setting == "value" else f"{self.setting.rpartition('.')[2]} of {symbol}"
 
 
 def find_knobs(source: str, models: Sequence[str]) -> list[Knob]:

@@ -12,6 +12,7 @@ from nooa.examples import split_examples
 from nooa_opt.rewrite import outline as read
 
 _COUNTED = 5
+_CELL_ENDS = re.compile(r"[|\t=→]|->|: |,(?=\S)|\",")
 _TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "“”\u2018\u2019", " "))
 
 
@@ -24,6 +25,9 @@ class Literals:
     @property
     def texts(self) -> set[str]:
         return self.prose | self.values
+
+    def __or__(self, other: "Literals") -> "Literals":
+        return Literals(self.prose | other.prose, self.values | other.values, self.pairs | other.pairs)
 
     def __sub__(self, other: "Literals") -> "Literals":
         return Literals(self.prose - other.prose, self.values - other.values, self.pairs - other.pairs)
@@ -48,6 +52,15 @@ def literals(source: str) -> Literals:
             function = node.name if read.is_model_driven(node) else ""
         waiting += [(child, function) for child in ast.iter_child_nodes(node)]
     return Literals(prose - {""}, values - {""}, pairs)
+
+
+@lru_cache(maxsize=32)
+def literals_of_text(text: str, *, prose: bool) -> Literals:
+    """Those of a file that is not Python. The cells of a line lead to its last, as in a table or `key: value`."""
+    rows = [[x for x in map(bare_words, _CELL_ENDS.split(line)) if x] for line in text.splitlines()]
+    pairs = {(cell, row[-1]) for row in rows for cell in row[:-1]}
+    values = set() if prose else {cell for row in rows for cell in row}
+    return Literals(set(map(bare_words, re.split(r"\n\s*\n", text))) - {""}, values, pairs)
 
 
 def bare_words(value: Any) -> str:

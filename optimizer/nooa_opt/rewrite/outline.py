@@ -100,8 +100,13 @@ def syntax_error(source: str, *, whole_file: bool = False) -> SyntaxError | None
 @lru_cache(maxsize=32)
 def outline(source: str) -> dict[str, Symbol]:
     """Every symbol by qualified name, in file order."""
-    lines = io.StringIO(source.removeprefix(BOM), newline="").readlines()
+    lines = lines_of(source.removeprefix(BOM))
     return {symbol.name: symbol for symbol in _symbols(parse(source).body, lines, "", 0)}
+
+
+def lines_of(text: str) -> list[str]:
+    """Split where Python counts a line, which `str.splitlines` does not."""
+    return io.StringIO(text, newline="").readlines()
 
 
 def _symbols(body: Sequence[ast.stmt], lines: list[str], prefix: str, start: int) -> Iterator[Symbol]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from nooa.examples import split_examples
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.blocks import Block, Part
+from nooa_opt.rewrite.blocks import Block, File, Part
 
 _DOTS = r"(?:\.{3}|…)"
 _CODE = (
@@ -38,6 +38,14 @@ def is_placeholder(line: str) -> bool:
     return len(line) < 200 and bool(_PLACEHOLDER.search(line))
 
 
+def refuse_abridged(old: str, new: str) -> None:
+    """Text that replaces other text may not stand for a part of it. Dots in a code sample are taken as meant."""
+    known = {line.strip() for line in old.splitlines()}
+    for line in re.sub(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1", "", new).splitlines():
+        if is_placeholder(line) and line.strip() not in known:
+            raise EditError(f"`{line.strip()}` stands for text that is left out. Write it in full.")
+
+
 def is_filler(node: ast.stmt) -> bool:
     unwritten = isinstance(node, ast.Raise) and node.exc and read.called(node.exc) == "NotImplementedError"
     return bool(unwritten) or read.is_ellipsis(node) or isinstance(node, ast.Pass)
@@ -46,6 +54,12 @@ def is_filler(node: ast.stmt) -> bool:
 def abridged(old: Part, new: Part) -> bool:
     """Whether a class says that it has more members than it shows."""
     return _hints_at_more(old, new) or any(map(is_filler, getattr(new.tree, "body", ())))
+
+
+def refuse_stubs_in(source: str) -> None:
+    """Holds each definition of a new file to `refuse_stubs`."""
+    for name, part in File(source).block.items():
+        refuse_stubs(name, part, ())
 
 
 def refuse_stubs(name: str, new: Part, real: Iterable[read.Function]) -> None:

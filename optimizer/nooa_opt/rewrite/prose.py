@@ -46,7 +46,7 @@ def blended(base: Part, ours: Part, theirs: Part, indent: str, newline: str) -> 
     literals = [literal for part in (base, ours, theirs) if (literal := _literal_of(part))]
     if len(literals) < 3 or len({(literal.prefix, literal.quote) for literal in literals}) > 1:
         return None
-    units = _merge_units(*map(_units, literals))
+    units = merge_lines(*map(_units, literals))
     if units is None:
         return None
     return _with_text(ours, literals[1], _joined([*"\n".join(units).split("\n"), ""], indent, newline))
@@ -57,7 +57,7 @@ def _units(literal: cst.SimpleString) -> list[str]:
     return re.findall(r"^(?:>>> .*\n)?.*$", "\n".join(_lines(literal)).rstrip(), re.M)
 
 
-def _merge_units(base: list[str], ours: list[str], theirs: list[str]) -> list[str] | None:
+def merge_lines(base: list[str], ours: list[str], theirs: list[str]) -> list[str] | None:
     """Lines that both sides insert at one place are all kept, ours first, and a line that both add comes once."""
     added = {unit for unit in ours if unit.strip()} - set(base)
     mine = _hunks(base, ours)

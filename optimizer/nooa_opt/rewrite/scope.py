@@ -1,46 +1,89 @@
 """What a rewrite may touch, by `--only`, `--freeze` and `# nooa-opt: freeze` comments."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+import operator
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.changes import Change, changes, imported
+from nooa_opt.rewrite.changes import Change, imported
+from nooa_opt.rewrite.markdown import sections, with_subsections
 from nooa_opt.rewrite.surfaces import SURFACES, Surface
+from nooa_opt.rewrite.trees.changes import tree_changes
+from nooa_opt.rewrite.trees.kinds import is_python, language_of, python_files
+from nooa_opt.rewrite.trees.project import Project
+from nooa_opt.tree import ENTRY, Tree, qualified
 
 
 class Scope:
-    """A change must be to an open symbol and on open surfaces. A class's name stands for its members too."""
+    """A change must be to an open symbol and on open surfaces. A class, file or folder stands for all in it."""
 
-    def __init__(self, seed: str, only: Sequence[str] = (), freeze: Sequence[str] = ()) -> None:
-        self.seed = seed
+    def __init__(self, project: Project, only: Sequence[str] = (), freeze: Sequence[str] = ()) -> None:
+        self.project, self.seed = project, project.seed
         only, freeze = _split(only), _split(freeze)
         asked = [surface for surface in SURFACES if surface in only] or SURFACES
         self.surfaces: tuple[Surface, ...] = tuple(surface for surface in asked if surface not in freeze)
         self.only = self._symbols("--only", only)
-        marked = [name for name, symbol in read.outline(seed).items() if symbol.marked("freeze")]
-        self.frozen = [*self._symbols("--freeze", freeze), *marked]
-        if not self.surfaces or (self.only and all(_under(name, self.frozen) for name in self.only)):
+        self.frozen = self._symbols("--freeze", freeze)
+        for path, text in marked_files(self.seed).items():
+            self.frozen += [qualified(path, name) for name, x in read.outline(text).items() if x.marked("freeze")]
+        if not self.surfaces or (self.only and all(self._under(self._file(x), x, self.frozen) for x in self.only)):
             raise BadInput("Everything that may be changed is also frozen. Loosen --only, --freeze or the comments.")
 
     def _symbols(self, option: str, names: Sequence[str]) -> list[str]:
-        symbols = {name: x for name, x in read.outline(self.seed).items() if not isinstance(x.node, read.Import)}
         found = []
         for name in (name for name in names if name not in SURFACES):
-            matches = [name] if name in symbols else [key for key, x in symbols.items() if x.short_name == name]
-            if not matches:
-                choices = [*SURFACES, *symbols, *(symbol.short_name for symbol in symbols.values())]
-                hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, choices, 1))
-                surfaces = ", ".join(SURFACES)
-                raise BadInput(f"{option} {name}: that is no symbol of the agent, and no surface ({surfaces}).{hint}")
+            if not (matches := self._matches(name, {**self.seed.files, self.project.entry: self.seed.source})):
+                raise BadInput(f"{option} {name}: {self._unknown(name)}")
             found += matches
         return found
 
-    def allows(self, symbol: str, surface: Surface) -> bool:
-        return surface in self.surfaces and not _under(symbol, self.frozen) and self._listed(symbol)
+    def _matches(self, name: str, files: Mapping[str, str]) -> list[str]:
+        """A symbol, in one file or in any, or else a file or a folder."""
+        place, _, wanted = name.rpartition("::")
+        found = []
+        for path, text in files.items():
+            if posixpath.normpath(place or path) == path and wanted.rpartition(".")[2] in text:
+                found += [qualified(self._key(path), symbol) for symbol in _named(path, text, wanted)]
+        path = posixpath.normpath(name)
+        return found or [x for x in (path, f"{path}/") if any(_holds(x, other) for other in files)]
 
-    def _listed(self, symbol: str) -> bool:
-        return not self.only or _under(symbol, self.only)
+    def _unknown(self, name: str) -> str:
+        if matches := self._matches(name, self.project.readable):
+            path = matches[0].partition("::")[0]
+            return f"{path} may not be edited. Add --edit {path}."
+        files = python_files(self.seed).items()
+        symbols = [(path, symbol) for path, text in files for symbol in read.outline(text).values()]
+        choices = [x for path, symbol in symbols for x in (qualified(path, symbol.name), symbol.short_name)]
+        near = difflib.get_close_matches(name, [*SURFACES, *choices, *self.seed.files], 1)
+        hint = f" Did you mean {near[0]}?" if near else ""
+        return f"that is no symbol of the agent, and no surface ({', '.join(SURFACES)}).{hint}"
+
+    def _key(self, path: str) -> str:
+        return ENTRY if path == self.project.entry else path
+
+    def _file(self, name: str) -> str:
+        """The file or folder that a name of `only` or `frozen` lies in."""
+        path = name.partition("::")[0]
+        return path if path in self.seed or path.endswith("/") else ENTRY
+
+    def _under(self, path: str, symbol: str, names: Iterable[str]) -> bool:
+        is_part = _is_part if language_of(path) == "python" else operator.eq
+        return any(_holds(name, self.project.path_of(path)) or is_part(symbol, name) for name in names)
+
+    def allows(self, symbol: str, surface: Surface, path: str = ENTRY) -> bool:
+        symbol = qualified(path, symbol)
+        return surface in self.surfaces and not self._under(path, symbol, self.frozen) and self._listed(path, symbol)
+
+    def _listed(self, path: str, symbol: str) -> bool:
+        return not self.only or self._under(path, symbol, self.only)
+
+    @property
+    def chosen_files(self) -> set[str]:
+        """Those that `--only` names, or names a symbol of."""
+        return set(map(self._file, self.only))
 
     def rules(self) -> list[str]:
         """The limits, in sentences for a reflector."""
@@ -53,34 +96,60 @@ class Scope:
             rules.append(f"Change nothing but: {'; '.join(_WORDS[surface] for surface in self.surfaces)}.")
         return rules
 
-    def objection(self, source: str) -> str | None:
-        """Why `source` is out of scope. It is held against the seed, so a lineage cannot drift out by steps."""
+    def objection(self, tree: Tree) -> str | None:
+        """Why `tree` is out of scope. It is held against the seed, so a lineage cannot drift out by steps."""
         if not (self.only or self.frozen or len(self.surfaces) < len(SURFACES)):
             return None
-        found = changes(self.seed, source)
-        needed = self._needed(source)
-        for change in found:
-            if _under(change.symbol, self.frozen):
+        needed = self._needed(tree)
+        for change in tree_changes(self.seed, tree):
+            if self._under(change.file, change.symbol, self.frozen):
                 return f"{change.symbol} is frozen, but was {change.kind}."
             if closed := [surface for surface in change.surfaces if surface not in self.surfaces]:
                 return f"{change.symbol} changes {_WORDS[closed[0]]}, which this run leaves alone."
-            if not (self._listed(change.symbol) or _is_import(change) or _is_new_in(change, needed)):
+            is_needed = change.kind == "added" and self._under(change.file, change.symbol, needed)
+            if not (self._listed(change.file, change.symbol) or _is_import(change) or is_needed):
                 return f"{change.symbol} was {change.kind}, but only {', '.join(self.only)} may change."
-        was, now = imported(self.seed), imported(source)
-        rebound = [name for name in now if now[name] != was.get(name) and _under(name, self.frozen)]
-        return f"{rebound[0]} is frozen, but an import replaces it." if rebound else None
+        for path, text in tree.since(self.seed).items():
+            was, now = (imported(x) if is_python(path, x) else {} for x in (self.seed.get(path, ""), text))
+            rebound = (qualified(path, name) for name in now if now[name] != was.get(name))
+            if frozen := next((name for name in rebound if self._under(path, name, self.frozen)), None):
+                return f"{frozen} is frozen, but an import replaces it."
+        return None
 
-    def _needed(self, source: str) -> set[str]:
-        """The names that open symbols use, directly or through definitions that the seed does not have."""
-        symbols, seed = read.outline(source), read.outline(self.seed)
-        waiting = [symbol for name, symbol in symbols.items() if self.only and self._listed(name)]
-        fresh = [symbol for name, symbol in symbols.items() if name not in seed]
+    def _needed(self, tree: Tree) -> set[str]:
+        """The new definitions and files that open symbols use, directly or through others that are new."""
+        changed = tree.since(self.seed) if self.only else {}
+        waiting, fresh, mentions = [], [], ""
+        for path, text in changed.items():
+            if is_python(path, self.seed.get(path, ""), text):
+                symbols, old = read.outline(text), read.outline(self.seed.get(path, ""))
+                waiting += [x for name, x in symbols.items() if self._listed(path, qualified(path, name))]
+                fresh += [(path, x) for name, x in symbols.items() if name not in old]
+            elif path in self.chosen_files:
+                mentions += text
         used: set[str] = set()
         while waiting:
-            names = read.names_in(*waiting.pop().nodes) - used
-            used |= names
-            waiting += [symbol for symbol in fresh if symbol.short_name in names]
-        return {name for name in symbols if name not in seed and "#" not in name and symbols[name].short_name in used}
+            symbol = waiting.pop()
+            names = read.names_in(*symbol.nodes) - used
+            used, mentions = used | names, mentions + symbol.text
+            waiting += [x for _, x in fresh if x.short_name in names]
+        wanted = [(path, x.name) for path, x in fresh if "#" not in x.name and x.short_name in used]
+        named = {path for path in changed if path not in self.seed and posixpath.basename(path) in mentions}
+        return named | {qualified(path, name) if path in self.seed else path for path, name in wanted}
+
+
+def marked_files(tree: Tree) -> dict[str, str]:
+    """The Python files that may hold a `# nooa-opt:` comment."""
+    return {path: text for path, text in tree.items() if re.search(read.MARK, text, re.I) and is_python(path, text)}
+
+
+def _named(path: str, text: str, wanted: str) -> list[str]:
+    """A file's symbols of that name. A section brings its subsections."""
+    if is_python(path, text):
+        symbols = {name: x for name, x in read.outline(text).items() if not isinstance(x.node, read.Import)}
+        return [wanted] if wanted in symbols else [name for name, x in symbols.items() if x.short_name == wanted]
+    found = sections(text) if language_of(path) == "markdown" else {}
+    return with_subsections(found, wanted) if wanted in found else []
 
 
 _WORDS: dict[Surface, str] = {
@@ -100,13 +169,13 @@ def _split(names: Sequence[str]) -> list[str]:
     return [spellings.get(name, name) for name in plain]
 
 
-def _under(symbol: str, names: Iterable[str]) -> bool:
-    return any(symbol == name or symbol.startswith((f"{name}.", f"{name}#", f"{name}[")) for name in names)
+def _holds(name: str, path: str) -> bool:
+    return name == path or (name.endswith("/") and path.startswith(name))
+
+
+def _is_part(symbol: str, name: str) -> bool:
+    return symbol == name or symbol.startswith((f"{name}.", f"{name}#", f"{name}["))
 
 
 def _is_import(change: Change) -> bool:
-    return change.symbol.startswith(("import ", "from ")) and not change.surfaces
-
-
-def _is_new_in(change: Change, needed: set[str]) -> bool:
-    return change.kind == "added" and _under(change.symbol, needed)
+    return change.symbol.removeprefix(f"{change.file}::").startswith(("import ", "from ")) and not change.surfaces

@@ -53,7 +53,7 @@ async def evaluate(
 async def _run_all(bench: Bench, tasks: Sequence[Task], broker: Broker, progress: Progress) -> list[Rollout]:
     runner = Runner(bench.suite, bench.entry, bench.workers, broker)
     await require_sound_scorer(bench, runner, len(tasks))
-    agent, waiting, done = Candidate(SEED, bench.source), list(reversed(tasks)), {}
+    agent, waiting, done = Candidate(SEED, bench.source, files=bench.files), list(reversed(tasks)), {}
 
     async def work() -> None:
         try:

@@ -1,6 +1,6 @@
 """Starts a run, or reopens one, and takes it to its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -8,8 +8,9 @@ from nooa_opt.errors import BadInput, LimitReached
 from nooa_opt.operators import Operator, choose_operators
 from nooa_opt.operators.investigator import Investigator
 from nooa_opt.progress import Progress
-from nooa_opt.records import SEED, Candidate, Decision, Outcome, Proposal, Rejection
+from nooa_opt.records import REPLACED_MODELS, SEED, Candidate, Decision, Outcome, Proposal, Rejection
 from nooa_opt.rewrite.gates import Gates
+from nooa_opt.rewrite.trees.project import Project, entry_path
 from nooa_opt.rollout.bench import Bench, open_bench
 from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
@@ -21,6 +22,7 @@ from nooa_opt.search.notes import announce_run
 from nooa_opt.search.policy import POLICY, Policy
 from nooa_opt.settings import Settings
 from nooa_opt.store.runs import ActiveRun, open_run, start_run
+from nooa_opt.tree import ENTRY, Tree
 from nooa_tasks.groups import related_to
 
 
@@ -52,26 +54,51 @@ def _raises_a_limit(settings: Settings) -> bool:
 
 
 async def submit(
-    source: str, progress: Progress, run: str | None = None, budget: float | None = None
+    edit: Mapping[str, str], progress: Progress, run: str | None = None, budget: float | None = None
 ) -> tuple[Candidate, Decision] | Rejection:
-    """Score the user's own edit into a run. It is paid from the run's budget, which `budget` replaces."""
+    """Score the user's own edit into a run. It is paid from the run's budget, which `budget` replaces.
+
+    Editable files that `edit` lacks are taken as they now stand.
+    """
     stored = open_run(run)
     with closing(stored.journal):
-        settings, (seed, *_) = stored.settings, stored.journal.events(Candidate)
+        settings, candidates = stored.settings, stored.journal.events(Candidate)
     settings = settings if budget is None else replace(settings, budget=budget)
     async with open_bench(replace(settings, max_rollouts=None, max_time=None)) as bench:
-        bench = replace(bench, source=seed.source)
+        seed, tree = candidates[0], candidates[0].tree | bench.files | {ENTRY: bench.source} | edit
+        bench, parent = replace(bench, source=seed.source, files=seed.files), _nearest(candidates, tree)
+        proposal = Proposal(tree.source, "The user's own edit.", (parent.id,)).making(tree, parent.tree)
         with start_run(settings, bench.identity, resume=True, name=stored.id) as active:
             try:
-                return await (await _search(bench, active, progress, _gates(bench))).enter(source)
+                return await (await _search(bench, active, progress, _gates(bench))).enter(proposal)
             except LimitReached as limit:
                 advice = f"Raise the run's budget of ${settings.budget:g} with --budget."
                 raise BadInput(f"The edit could not be scored in {stored.id}: {limit}. {advice}") from limit
 
 
+def _nearest(candidates: Sequence[Candidate], tree: Tree) -> Candidate:
+    """The one that the user most likely edited. A child has all of its parent's files."""
+
+    def distance(other: Tree) -> int:
+        return sum(
+            len({*text.splitlines()} ^ {*other.get(x, "").splitlines()}) for x, text in tree.since(other).items()
+        )
+
+    return min((x for x in candidates if x.files.keys() <= tree.files.keys()), key=lambda x: distance(x.tree))
+
+
 def _gates(bench: Bench) -> Gates:
-    only, freeze = bench.settings.only, bench.settings.freeze
-    return Gates(bench.source, bench.entry, bench.search_tasks, models=bench.models.allowed, only=only, freeze=freeze)
+    settings, edit = bench.settings, tuple(bench.workers.edited.named)
+    project = Project(Tree(bench.source, bench.files), entry_path(settings.agent), edit, bench.editable, bench.readable)
+    return Gates(
+        project,
+        bench.entry,
+        bench.search_tasks,
+        models=bench.models.allowed,
+        only=settings.only,
+        freeze=settings.freeze,
+        unrunnable=bench.workers.objection,
+    )
 
 
 async def _search(
@@ -93,6 +120,7 @@ async def _search(
     if not journal.rollout_count():
         await require_sound_scorer(bench, runner, len(bench.suite.tasks))
     journal.set_fact("scorer", bench.scorer_digest)
+    journal.set_fact(REPLACED_MODELS, list(bench.models.aliases) if bench.settings.model else [])
     return Search(bench, run, broker, runner, operators, gates, progress, policy)
 
 
@@ -106,7 +134,14 @@ def _after_run(bench: Bench, name: str) -> tuple[Bench, list[Proposal]]:
         gone = searched.keys() - {task.id for task in bench.suite.tasks}
         inputs = [journal.trace(searched[task]).inputs for task in gone]
     front = {standing.id for standing in outcome.front}
-    entrants = [Proposal(x.source, f"{x.id} of {name}.", (SEED,), x.shown) for x in candidates if x.id in front]
+    # Files that it left alone are taken as they now stand.
+    seed, then = Tree(bench.source, bench.files), candidates[0].tree
+    entrants = [
+        Proposal(x.source, f"{x.id} of {name}.", (SEED,), x.shown, files=x.tree.files_since(then))
+        for x in candidates
+        if x.id in front
+    ]
+    entrants = [replace(x, source=seed.source) if x.files and x.source == then.source else x for x in entrants]
     used = related_to(bench.suite.tasks, set(searched).union(*(entrant.shown for entrant in entrants)), inputs)
     sealed = [task for task in bench.test_tasks if task.id not in used]
-    return replace(bench, test_tasks=sealed), [x for x in entrants if x.source != bench.source]
+    return replace(bench, test_tasks=sealed), [x for x in entrants if x.over(seed) != seed]

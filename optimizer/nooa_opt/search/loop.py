@@ -42,7 +42,7 @@ class Search:
         self.bench, self.run, self.broker, self.progress, self.policy = bench, run, broker, progress, policy
         self.population = population = Population(run.journal, [task.id for task in bench.search_tasks])
         if not population.candidates:
-            population.add(Candidate(SEED, bench.source))
+            population.add(Candidate(SEED, bench.source, files=bench.files))
         for candidate in population.candidates.values():
             run.archive.add(candidate)  # a kill may have come between the journal and the archive
         self.trials = trials = Trials(bench, broker, runner, run.journal, population, policy, progress)
@@ -73,11 +73,9 @@ class Search:
         await self.broker.drain()
         return self.scoreboard.publish(outcome)
 
-    async def enter(self, source: str) -> tuple[Candidate, Decision] | Rejection:
-        """Score a file from outside the search. A finished run keeps its verdict, which that file had no part in."""
-        before, lines = self.run.journal.outcome(), set(source.splitlines())
-        parent = min(self.population.candidates.values(), key=lambda x: len(set(x.source.splitlines()) ^ lines))
-        child = self.proposer.admit("submit", Proposal(source, "The user's own edit.", (parent.id,)))
+    async def enter(self, edit: Proposal) -> tuple[Candidate, Decision] | Rejection:
+        """Score an edit from outside the search. A finished run keeps its verdict, which that edit had no part in."""
+        before, child = self.run.journal.outcome(), self.proposer.admit("submit", edit)
         if isinstance(child, Rejection):
             return child
         self.scoreboard.frozen = bool(before and before.ended)

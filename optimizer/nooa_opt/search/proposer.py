@@ -14,7 +14,8 @@ from nooa_opt.operators import Operator, Situation
 from nooa_opt.progress import Progress
 from nooa_opt.records import STACK, Candidate, Proposal, Rejection, Rollout, Trace
 from nooa_opt.rewrite.gates import Gates
-from nooa_opt.rewrite.merge import MergeConflict, merge
+from nooa_opt.rewrite.merge import MergeConflict
+from nooa_opt.rewrite.trees.merge import merge_trees
 from nooa_opt.rollout.bench import Bench
 from nooa_opt.rollout.broker import Broker, CallRefused, Tab
 from nooa_opt.search.bandit import pick_operator
@@ -26,6 +27,7 @@ from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Trials
 from nooa_opt.search.trimming import trimmed
 from nooa_opt.store.runs import ActiveRun
+from nooa_opt.tree import Tree
 
 REPAIR = "repair"
 
@@ -52,7 +54,7 @@ class Proposer:
         self._busy: Counter[tuple[str, str]] = Counter()  # operators at work, each with its parent
         self._merged: set[tuple[int, int]] = set()  # pairs of rows that have been stacked, or cannot be
         for candidate in self.population.candidates.values():
-            self.gates.remember(candidate.source)
+            self.gates.remember(candidate.tree)
 
     def since_progress(self) -> int:
         """How many proposals have come after the leader's latest edit."""
@@ -72,12 +74,12 @@ class Proposer:
                 continue
             self._merged.add((ranking.leader, row))
             try:
-                source = merge(candidates[base].source, leader.source, other.source, blend=True)
+                tree = merge_trees(candidates[base].tree, leader.tree, other.tree, blend=True)
             except MergeConflict:
                 continue
-            if not self.gates.objection(source, leader.source):
+            if not self.gates.objection(tree, leader.tree):
                 reason = f"Add the edits of {other.id} to {leader.id}."
-                self.admit(STACK, Proposal(source, reason, (leader.id, other.id)))
+                self.admit(STACK, Proposal(tree.source, reason, (leader.id, other.id)).making(tree, leader.tree))
                 return True
         return False
 
@@ -114,17 +116,18 @@ class Proposer:
     def admit(self, operator: str, proposal: Proposal | Rejection, effort: float = 0.0) -> Candidate | Rejection:
         population = self.population
         if isinstance(proposal, Proposal):
-            parents, source = [population.candidates[name] for name in proposal.parents], proposal.source
-            why = self.gates.objection(source, parents[0].source)
+            parents = [population.candidates[name] for name in proposal.parents]
+            tree = proposal.over(parents[0].tree)
+            why = self.gates.objection(tree, parents[0].tree)
             if why is None:
                 shown = proposal.shown.union(proposal.targets, *(parent.shown for parent in parents))
-                child = Candidate(population.next_id(), source, proposal.parents, operator, proposal.reason, shown)
-                child = replace(child, goal=proposal.goal, targets=proposal.targets, effort=effort)
-                self.gates.remember(source)
+                child = Candidate(population.next_id(), tree.source, proposal.parents, operator, proposal.reason, shown)
+                child = replace(child, goal=proposal.goal, targets=proposal.targets, effort=effort, files=tree.files)
+                self.gates.remember(tree)
                 population.add(child)
                 self.run.archive.add(child)
                 return child
-            proposal = Rejection(operator, parents[0].id, why, source, proposal.shown)
+            proposal = Rejection(operator, parents[0].id, why, tree.source, proposal.shown, files=proposal.files)
         rejection = replace(proposal, effort=effort)
         population.add(rejection)
         self.progress.rejected(rejection)
@@ -153,9 +156,10 @@ class Proposer:
             self.latest_call = Outlay(tab.cost_usd - before, 0, time.monotonic() - started)
             return reply
 
-        async def try_source(source: str, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]] | str:
-            why = self.gates.objection(source, parent.source)
-            return why or await self.trials.try_draft(source, [task for task in tasks if task in self._open])
+        async def try_tree(tree: Tree, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]] | str:
+            why = self.gates.objection(tree, parent.tree)
+            draft = Candidate("draft", tree.source, files=tree.files)
+            return why or await self.trials.try_draft(draft, [task for task in tasks if task in self._open])
 
         def showable(rollouts: dict[str, Rollout]) -> dict[str, Rollout]:
             return {task: rollout for task, rollout in rollouts.items() if task in self._open}
@@ -177,7 +181,8 @@ class Proposer:
             rollouts=lambda name: showable(population.own(name)),
             trace=self.run.journal.trace,
             ask=ask,
-            try_source=try_source,
+            try_tree=try_tree,
+            scope=lambda: self.gates.scope,
             spare_usd=lambda: self.trials.limits.allows(Outlay(usd=1))[0],
             turns=self.policy.reflector_turns,
             entry=self.bench.entry,

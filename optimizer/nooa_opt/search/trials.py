@@ -66,11 +66,11 @@ class Trials:
         await all_of([self._running[key] for key in missing])
         return [own[task] for task in tasks]
 
-    async def try_draft(self, source: str, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]]:
-        """Run a file that is no candidate yet. If it becomes one, replay makes these tasks free."""
+    async def try_draft(self, draft: Candidate, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]]:
+        """Run a rewrite that is no candidate yet. If it becomes one, replay makes these tasks free."""
         self._drafts += len(tasks)
         self._journal.set_fact("draft rollouts", self._drafts)
-        return await all_of(self._run(Candidate("draft", source), task, test=False) for task in tasks)
+        return await all_of(self._run(draft, task, test=False) for task in tasks)
 
     async def _run(self, candidate: Candidate, task: str, test: bool) -> tuple[Rollout, Trace]:
         async with self._slots:

@@ -16,6 +16,8 @@ from nooa_tasks.wording import first_fault
 
 # The options that choose and score the tasks. Those that spend or grant rights never come from a baseline.
 REMEMBERED = ("suite", "entry", "expected", "scorer", "rubric", "trust_scorer", "data_dir", "group", "holdout", "seed")
+# What the agent is made of, and which of its tools must not be called freely.
+AGENTS_OWN = ("edit", "factory", "record_tool", "stand_in")
 _PATHS = ("suite", "data_dir")  # kept as seen from the baseline's folder, so that it serves from any other
 
 
@@ -35,8 +37,10 @@ class Baseline:
     tasks: dict[str, Measured]
 
     def remembered(self, folder: Path) -> dict[str, Any]:
-        options = {name: value for name, value in self.options.items() if name in REMEMBERED}
+        options = {name: value for name, value in self.options.items() if name in (*REMEMBERED, *AGENTS_OWN)}
         paths = [name for name in _PATHS if str(options.get(name)).startswith(".")]
+        if isinstance(edit := options.get("edit"), list):
+            options["edit"] = [os.path.relpath(folder / str(given)) for given in edit]
         return options | {name: _relative(folder / options[name], Path()) for name in paths}
 
 
@@ -57,6 +61,9 @@ def read(path: Path) -> Baseline:
 
 def write(path: Path, settings: Settings, split: Split, limit: int | None, now: Sequence[Rollout]) -> None:
     options = {name: getattr(settings, name) for name in REMEMBERED if getattr(settings, name) is not None}
+    options |= {name: getattr(settings, name) for name in AGENTS_OWN if getattr(settings, name)}
+    if settings.edit:
+        options["edit"] = [_relative(Path(given).expanduser(), path.parent) for given in settings.edit]
     if not settings.trust_scorer:
         del options["trust_scorer"]
     options |= {name: _relative(options[name], path.parent) for name in _PATHS if _is_path(name, options.get(name))}

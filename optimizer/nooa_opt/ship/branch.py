@@ -2,42 +2,46 @@
 
 import tempfile
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import git
 
 from nooa_opt.errors import BadInput
-from nooa_opt.records import SEED, Candidate
+from nooa_opt.records import Candidate
 from nooa_opt.report import words
-from nooa_opt.report.difference import Difference, difference, label
+from nooa_opt.report.difference import Difference, difference, label, name_of_files
+from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review
-from nooa_opt.ship.apply import Applied, rewritten
-from nooa_opt.ship.files import read_text
+from nooa_opt.ship.apply import Applied, place_of, rewritten, touched
 
 MESSAGE_WIDTH = 72
 
 
 def commit_to_branch(review: Review, candidate: Candidate, branch: str) -> Applied:
-    agent, seed = review.agent.resolve(), review.candidate(SEED)
-    current = read_text(agent)
-    with _repository(agent) as repo:
+    measured, files, merged = as_measured(review, candidate), {}, False
+    with _repository(review.agent.resolve()) as repo:
         _require_new(repo, branch)
-        path = agent.relative_to(Path(repo.working_dir).resolve()).as_posix()
-        # Edits made since the run stay out of the commit, unless they have been committed.
-        wanted = candidate.source if _committed(repo, path) == seed.source else rewritten(review, candidate, current)
-        merged = wanted != candidate.source
+        for path in touched(review, measured.tree):
+            name, wanted = _name_in(repo, place_of(review.agent, path)), measured.tree.get(path)
+            committed = _committed(repo, name)
+            # Edits made since the run stay out of the commit, unless they have been committed.
+            if committed != review.seed.tree.get(path):
+                wanted = rewritten(review, candidate.id, measured.tree, path).after
+            merged |= wanted != measured.tree.get(path)
+            if wanted != committed:
+                files[name] = wanted
         try:
-            commit = _commit(repo, path, wanted, message(difference(review, seed, candidate), merged))
+            commit = _commit(repo, files, message(difference(review, review.seed, candidate), merged))
             repo.git.update_ref(f"refs/heads/{branch}", commit, "")
         except git.GitCommandError as error:
             raise BadInput(f"git could not make the branch {branch}: {str(error.stderr).strip()}") from error
-    return Applied(review.id, candidate.id, str(review.agent), True, merged, branch, commit)
+    return Applied(review.id, candidate.id, str(review.agent), True, merged, branch, commit, (*files,), measured.notes)
 
 
 def message(difference: Difference, merged: bool) -> str:
     """Model text is indented, so that none of it reads as a trailer or as the end of the message."""
-    subject = f"Apply {difference.after} of nooa-opt run {difference.run} to {Path(difference.file).name}"
+    subject = f"Apply {difference.after} of nooa-opt run {difference.run} to {Path(name_of_files(difference)).name}"
     verdict = f"Held-out verdict: {difference.verdict or 'not tested'}. Intervals are 95%."
     unmeasured = ["It is merged with later edits, which these figures do not cover."] * merged
     return "\n\n".join([words.one_line(subject), verdict, *unmeasured, *_sections(difference)]) + "\n"
@@ -79,18 +83,31 @@ def _require_new(repo: git.Repo, branch: str) -> None:
         raise BadInput(f"The branch {branch} exists already. Give another name.")
 
 
-def _committed(repo: git.Repo, path: str) -> str:
-    """The file as a checkout of HEAD would write it; empty if HEAD lacks it."""
-    shown = repo.git.cat_file("--filters", f"HEAD:{path}", with_exceptions=False, strip_newline_in_stdout=False)
-    return str(shown)
+def _name_in(repo: git.Repo, place: Path) -> str:
+    root = Path(repo.working_dir).resolve()
+    if not place.resolve().is_relative_to(root):
+        raise BadInput(f"--branch makes one commit, and {place} is outside the agent's repository, {root}.")
+    return place.resolve().relative_to(root).as_posix()
 
 
-def _commit(repo: git.Repo, path: str, content: str, message: str) -> str:
+def _committed(repo: git.Repo, path: str) -> str | None:
+    """The file as a checkout of HEAD would write it, if HEAD has it."""
+    try:
+        return str(repo.git.cat_file("--filters", f"HEAD:{path}", strip_newline_in_stdout=False))
+    except git.GitCommandError:
+        return None
+
+
+def _commit(repo: git.Repo, files: Mapping[str, str | None], message: str) -> str:
     with tempfile.TemporaryDirectory() as scratch, repo.git.custom_environment(GIT_INDEX_FILE=f"{scratch}/index"):
-        Path(scratch, "content").write_bytes(content.encode())
         Path(scratch, "message").write_bytes(message.encode())
-        blob = repo.git.hash_object("-w", f"--path={path}", f"{scratch}/content")
-        mode = repo.git.ls_tree("HEAD", "--", path).partition(" ")[0] or "100644"
         repo.git.read_tree("HEAD")
-        repo.git.update_index("--add", "--cacheinfo", f"{mode},{blob},{path}")
+        for path, content in files.items():
+            if content is None:
+                repo.git.update_index("--force-remove", "--", path)
+                continue
+            Path(scratch, "content").write_bytes(content.encode())
+            blob = repo.git.hash_object("-w", f"--path={path}", f"{scratch}/content")
+            mode = repo.git.ls_tree("HEAD", "--", path).partition(" ")[0] or "100644"
+            repo.git.update_index("--add", "--cacheinfo", f"{mode},{blob},{path}")
         return str(repo.git.commit_tree(repo.git.write_tree(), "-p", "HEAD", "-F", f"{scratch}/message"))

@@ -17,6 +17,7 @@ from nooa_opt.settings import Settings, names_in
 from nooa_opt.ship.files import reading
 from nooa_opt.store.journal import Journal
 from nooa_opt.store.runs import STORE, start_run
+from nooa_opt.tree import is_plain_path
 
 _JOURNAL = "journal.sqlite"
 # These grant rights, start programs or say where keys are sent, so they never come from another person's file.
@@ -37,7 +38,10 @@ def packed(review: Review) -> bytes:
             bundle.write(copy, _JOURNAL)
             bundle.writestr("report.html", page(review, False))
             for role in ("seed", "best"):
-                bundle.writestr(f"{role}.py", review.candidate(role).source)
+                candidate = review.candidate(role)
+                bundle.writestr(f"{role}.py", candidate.source)
+                for name, text in candidate.files.items():
+                    bundle.writestr(f"{role}/{name}", text)
         return content.getvalue()
 
 
@@ -53,6 +57,8 @@ def unpack(path: Path) -> str:
                 candidates = journal.events(Candidate)
             if not stored or not all(candidate.id.isalnum() for candidate in candidates):
                 raise ValueError("its journal is not a run's")
+            if strays := [x for x in {x for one in candidates for x in one.files} if not is_plain_path(x)]:
+                raise ValueError(f"{strays[0]!r} is no plain path")
         except BadInput:
             raise
         except (zipfile.BadZipFile, zlib.error, KeyError, sqlite3.Error, ValueError) as error:
@@ -74,7 +80,9 @@ def _shareable(settings: Settings) -> Settings:
     agent, here = Path(settings.agent).resolve(), Path.cwd().resolve()
     path = agent.relative_to(here) if agent.is_relative_to(here) else Path(agent.name)
     kept = {name: value for name, value in vars(settings).items() if name not in _PERSONAL}
-    return dataclasses.replace(Settings(**kept), agent=str(path))
+    edited = (Path(given).expanduser().resolve() for given in settings.edit)
+    edit = tuple(str(x.relative_to(here)) for x in edited if x.is_relative_to(here))
+    return dataclasses.replace(Settings(**kept), agent=str(path), edit=edit)
 
 
 def _journal_of(run: str) -> Path:

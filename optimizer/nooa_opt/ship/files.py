@@ -3,14 +3,14 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
 
 
-def require_writable(path: Path, *, sparing: Iterable[str | Path] = ()) -> None:
+def require_writable(path: Path, *, sparing: Iterable[str | Path] = (), with_folders: bool = False) -> None:
     """Refuse now what `write_whole` would refuse after the money is spent, and any file to be spared."""
     if path.is_dir():
         raise BadInput(f"Cannot write {path}: it is a folder.")
@@ -21,7 +21,7 @@ def require_writable(path: Path, *, sparing: Iterable[str | Path] = ()) -> None:
     if _is_stream(path):
         return
     try:
-        draft = _draft_for(path.resolve())
+        draft = _draft_for(next(iter(_missing_folders(path) if with_folders else ()), path.resolve()))
         draft.touch()
         draft.unlink()
     except OSError as error:
@@ -40,6 +40,57 @@ def write_whole(path: Path, content: str | bytes) -> None:
         path.write_bytes(data)
         return
     target = path.resolve()
+    with _drafted(target, data) as draft:
+        draft.replace(target)
+
+
+def write_all(files: Mapping[Path, str | None]) -> None:
+    """Write every file or none, making folders as needed. None deletes a file.
+
+    The old and the new texts are all on disk before the first one moves, so a full disk cannot stop it halfway.
+    """
+    with ExitStack() as way_back, ExitStack() as drafts:
+        moves = []
+        for path, text in files.items():
+            for folder in _missing_folders(path):
+                folder.mkdir()
+                way_back.callback(_remove_if_empty, folder)
+            target = path.resolve()
+            old = drafts.enter_context(_drafted(target, target.read_bytes())) if target.exists() else None
+            moves.append((target, old, None if text is None else drafts.enter_context(_drafted(target, text.encode()))))
+        with ExitStack() as moved:
+            for target, old, new in moves:
+                _move(new, target)
+                moved.callback(_move, old, target)
+            moved.pop_all()
+        way_back.pop_all()
+
+
+def remove_empty_folders(path: Path) -> None:
+    """Those that a deleted file leaves, below the working folder."""
+    for folder in path.parents[:-1]:
+        _remove_if_empty(folder)
+
+
+def _move(draft: Path | None, target: Path) -> None:
+    if draft:
+        draft.replace(target)
+    else:
+        target.unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _missing_folders(path: Path) -> list[Path]:
+    """Outermost first."""
+    return [folder for folder in reversed(path.resolve().parents) if not folder.exists()]
+
+
+@contextmanager
+def _drafted(target: Path, data: bytes) -> Iterator[Path]:
     draft = _draft_for(target)
     try:
         with draft.open("xb") as file:
@@ -48,7 +99,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
 

@@ -12,15 +12,20 @@ import time
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import git
+from git.index.fun import write_tree_from_cache
+from git.index.typ import BaseIndexEntry
+from gitdb import IStream
 
 from nooa_opt.errors import BadInput
 from nooa_opt.records import Candidate, Outcome
+from nooa_opt.rewrite.trees.project import entry_path
 from nooa_opt.store.disk import replace, saving
 
 _AUTHOR = "nooa-opt <nooa-opt@localhost>"
+_FILE, _FOLDER = 0o100644, 0o040000
 _FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 
 
@@ -63,8 +68,12 @@ class _Commit(NamedTuple):
 
 
 class Archive:
-    def __init__(self, path: Path, run: str, file_name: str) -> None:
-        self._path, self._run, self._file_name = path.absolute(), run, file_name
+    def __init__(self, path: Path, run: str, agent: str, *, by_path: bool = False) -> None:
+        """`by_path` puts the agent's file at its path, as it must be among other files."""
+        self._path, self._run = path.absolute(), run
+        self._entry = entry_path(agent) if by_path else Path(agent).name
+        self._blobs: dict[str, bytes] = {}  # by text, so that a file which many candidates hold is hashed once
+        self._folders: dict[str, str] = {}  # the trees of those candidates that have several files
         # Only this run moves its branches, so they are read once.
         columns = "--format=%(refname:lstrip=3) %(objectname) %(tree) %(parent)"
         rows = map(str.split, _git(path, "for_each_ref", columns, self._ref("")).splitlines())
@@ -73,7 +82,9 @@ class Archive:
     def add(self, candidate: Candidate) -> None:
         """Commits a candidate on its parents, unless it is there already."""
         with saving(self._path):
-            tree = self._tree({self._file_name: candidate.source})
+            tree = self._tree({**candidate.files, self._entry: candidate.source})
+            if candidate.files:
+                self._folders[candidate.id] = tree
             parents, known = self._names(candidate.parents), self._tips.get(candidate.id)
             if known and (known.tree, known.parents) == (tree, parents):
                 return
@@ -87,10 +98,11 @@ class Archive:
 
     def set_front(self, outcome: Outcome, sources: Mapping[str, str]) -> None:
         """Commits the front's files and figures, if they have changed. `git log` then starts from the best."""
-        files = {f"{member.id}.py": sources[member.id] for member in outcome.front}
+        folders = {member.id: self._folders[member.id] for member in outcome.front if member.id in self._folders}
+        files = {f"{member.id}.py": sources[member.id] for member in outcome.front if member.id not in folders}
         files["front.json"] = json.dumps([dataclasses.asdict(member) for member in outcome.front], indent=2) + "\n"
         with saving(self._path):
-            tree, last = self._tree(files), self._tips.get("front")
+            tree, last = self._tree(files, folders), self._tips.get("front")
             if not last or last.tree != tree:
                 figures = ", ".join(f"{member.id} {member.score:.3f}" for member in outcome.front)
                 self._commit("front", tree, self._names(["front"]), f"front of {self._run}: {figures}")
@@ -110,23 +122,32 @@ class Archive:
         signature = f"{_AUTHOR} {int(time.time())} +0000"
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         lines += [f"author {signature}", f"committer {signature}", "", _as_text(message), ""]
-        commit = self._put("commit", "\n".join(lines).encode())
+        commit = self._put("commit", "\n".join(lines).encode()).hex()
         self._write(self._ref(branch), f"{commit}\n".encode())
         self._tips[branch] = _Commit(commit, tree, parents)
 
-    def _tree(self, files: Mapping[str, str]) -> str:
-        blobs = {name: self._put("blob", text.encode(errors="backslashreplace")) for name, text in files.items()}
-        entries = (f"100644 {name}\0".encode() + bytes.fromhex(blobs[name]) for name in sorted(blobs))
-        return self._put("tree", b"".join(entries))
+    def _tree(self, files: Mapping[str, str], folders: Mapping[str, str] | None = None) -> str:
+        for text in files.values():
+            if text not in self._blobs:
+                self._blobs[text] = self._put("blob", text.encode(errors="backslashreplace"))
+        entries = [BaseIndexEntry((_FILE, self._blobs[text], 0, path)) for path, text in files.items()]
+        entries += [BaseIndexEntry((_FOLDER, bytes.fromhex(tree), 0, name)) for name, tree in (folders or {}).items()]
+        entries.sort(key=lambda entry: f"{entry.path}{'/' * (entry.mode == _FOLDER)}".encode())
+        return write_tree_from_cache(cast(Any, entries), cast(Any, self), slice(0, len(entries)))[0].hex()
 
-    def _put(self, kind: str, data: bytes) -> str:
+    def store(self, stream: IStream) -> IStream:
+        """How GitPython hands over each tree that it has built."""
+        stream.binsha = self._put("tree", stream.read())
+        return stream
+
+    def _put(self, kind: str, data: bytes) -> bytes:
         # gitdb's own writer does not check for short writes, so a full disk could leave it a cut object.
         stored = f"{kind} {len(data)}\0".encode() + data
         name = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
         place = f"objects/{name[:2]}/{name[2:]}"
         if not (self._path / place).exists():
             self._write(place, zlib.compress(stored))
-        return name
+        return bytes.fromhex(name)
 
     def _write(self, place: str, data: bytes) -> None:
         replace(self._path / place, data, draft=self._path / f"draft-{self._run}")

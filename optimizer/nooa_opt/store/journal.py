@@ -4,11 +4,11 @@ import dataclasses
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -17,7 +17,8 @@ from nooa_opt.errors import BadInput
 from nooa_opt.records import Candidate, Decision, Outcome, Purpose, Rejection, Rollout, Trace
 from nooa_opt.store.disk import saving
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ONE_FILE_VERSION = 1  # until a candidate has more files, so that earlier releases read all that they can apply whole
 T = TypeVar("T")
 
 # Large values have tables of their own, so that listing the small ones does not read them.
@@ -34,15 +35,17 @@ CREATE TABLE traces (number INTEGER PRIMARY KEY, body BLOB);
 CREATE TABLE calls (number INTEGER PRIMARY KEY, purpose TEXT, model TEXT, usd REAL, tokens INT);
 CREATE TABLE replies (key TEXT PRIMARY KEY, call INT, body BLOB);
 CREATE TABLE holds (number INTEGER PRIMARY KEY, usd REAL);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {ONE_FILE_VERSION};
 COMMIT;
 """
-_BULKY: dict[str, Any] = {"source": "", "draft": "", "shown": frozenset()}
+_BULKY: dict[str, Any] = {"source": "", "draft": "", "shown": frozenset(), "files": {}}
 
 _adapter: Any = cache(TypeAdapter)
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return to_jsonable_python(value, fallback=repr, bytes_mode="base64")
@@ -73,15 +76,16 @@ class Spending(NamedTuple):
 class Journal:
     def __init__(self, path: Path | str, *, read_only: bool = False) -> None:
         self._place = path or "a temporary file"
+        self._files: dict[str, Mapping[str, str]] = {}  # of the candidates read so far, which share their texts
         address = f"{Path(path).absolute().as_uri()}?mode=ro" if read_only else path
         with saving(self._place):
             self._db = sqlite3.connect(address, uri=read_only, timeout=30, check_same_thread=False)
             version = self._version()
             if version == 0 and not read_only:
                 self._db.executescript(_SCHEMA)
-            elif version != FORMAT_VERSION:
+            elif not ONE_FILE_VERSION <= version <= FORMAT_VERSION:
                 self.close()
-                newer = f"has format {version}, and this nooa-opt reads format {FORMAT_VERSION}. Upgrade nooa-opt"
+                newer = f"has format {version}, and this nooa-opt reads up to format {FORMAT_VERSION}. Upgrade nooa-opt"
                 raise BadInput(f"{path} {newer if version > FORMAT_VERSION else 'is damaged, or is no journal'}.")
             self._db.execute("PRAGMA synchronous = NORMAL")
 
@@ -138,22 +142,54 @@ class Journal:
         return self.fact("outcome", Outcome)
 
     def record(self, event: Candidate | Decision | Rejection) -> None:
+        """Of a candidate's other files, only those that differ from its first parent's are written."""
+        files = event.files if isinstance(event, Candidate) else {}
+        if isinstance(event, Candidate) and files:
+            inherited = self._files_of(event.parents)
+            event = dataclasses.replace(event, files={x: text for x, text in files.items() if text != inherited.get(x)})
         brief = {name: _BULKY.get(name, value) for name, value in _plain(event).items()}
         row = (type(event).__name__, event.id if isinstance(event, Candidate) else None, _dump(brief))
         with self._transaction() as db:
             number = db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", row).lastrowid
             db.execute("INSERT INTO event_bodies VALUES (?, ?)", (number, _pack(event)))
+            if files:
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        if isinstance(event, Candidate) and files:
+            self._files[event.id] = files
 
     def events(self, *kinds: type[T], brief: bool = False) -> list[T]:
-        """The events of these kinds, oldest first. Brief ones have an empty `source`, `draft` and `shown`."""
+        """The events of these kinds, oldest first. Brief ones have no `source`, `files`, `draft` or `shown`."""
         named = {kind.__name__: kind for kind in kinds}
         columns = "brief FROM events" if brief else "body FROM events JOIN event_bodies USING (number)"
         query = f"SELECT kind, {columns} WHERE kind IN ({', '.join('?' * len(named))}) ORDER BY number"
         with self._reading():
             rows = self._db.execute(query, list(named))
-            return [_load(named[kind], body if brief else zlib.decompress(body)) for kind, body in rows]
+            events = [_load(named[kind], body if brief else zlib.decompress(body)) for kind, body in rows]
+        return cast(list[T], [self._whole(x) if isinstance(x, Candidate) and not brief else x for x in events])
 
     def candidate(self, name: str) -> Candidate | None:
+        return self._whole(stored) if (stored := self._stored(name)) else None
+
+    def _whole(self, stored: Candidate) -> Candidate:
+        if stored.id not in self._files:
+            self._files[stored.id] = {**self._files_of(stored.parents), **stored.files}
+        return dataclasses.replace(stored, files=self._files[stored.id])
+
+    def _files_of(self, parents: tuple[str, ...]) -> Mapping[str, str]:
+        """The first one's. A line may be too long for recursion, so it is read from its oldest unknown member."""
+        if not parents or self._version() == ONE_FILE_VERSION:
+            return {}
+        line: dict[str, Candidate] = {}
+        names = parents
+        while names and names[0] not in self._files:
+            if names[0] in line or not (stored := self._stored(names[0])):
+                raise self.damaged(f"the line of {parents[0]} is broken")
+            line[stored.id], names = stored, stored.parents
+        for stored in reversed(line.values()):
+            self._whole(stored)
+        return self._files[parents[0]]
+
+    def _stored(self, name: str) -> Candidate | None:
         query = "SELECT body FROM events JOIN event_bodies USING (number) WHERE candidate = ? ORDER BY number DESC"
         with self._reading():
             row = self._db.execute(query, (name,)).fetchone()

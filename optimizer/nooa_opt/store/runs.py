@@ -99,7 +99,7 @@ def start_run(
         journal = stack.enter_context(closing(Journal(_RUNS / name / JOURNAL)))
         _refuse_changes(name, journal.fact("identity", dict[str, str]) or {}, identity)
         journal.set_fact("settings", settings)
-        yield ActiveRun(name, journal, Archive(ARCHIVE, name, Path(settings.agent).name))
+        yield ActiveRun(name, journal, Archive(ARCHIVE, name, settings.agent, by_path=bool(settings.edit)))
 
 
 def lock(folder: Path, patience: float) -> "BaseFileLock":

@@ -100,7 +100,7 @@ def test_the_command_does_not_outlive_a_killed_run(tmp_path):
     line = f"exec 9>{tmp_path}/alive; sleep 60"
     script = (
         "import asyncio, pathlib, sys; from nooa_opt.operators.command import Command;"
-        "pathlib.Path('TASK.md').touch(); asyncio.run(Command(sys.argv[1], 'agent.py')._run(pathlib.Path()))"
+        "pathlib.Path('TASK.md').touch(); asyncio.run(Command('true', 'agent.py')._run(pathlib.Path(), sys.argv[1]))"
     )
     with subprocess.Popen([sys.executable, "-c", script, line]) as run, Path("alive").open() as alive:
         run.kill()

@@ -4,9 +4,9 @@ from nooa_opt.errors import BadInput
 from nooa_opt.operators.tune import Tune
 from nooa_opt.rewrite.changes import changes
 from nooa_opt.rewrite.dials import turned
-from nooa_opt.rewrite.gates import Gates
 from nooa_opt.rewrite.knobs import find_knobs
 from nooa_tasks import Signature
+from tests.support.projects import OneFileGates
 from tests.support.situations import Story
 from tests.support.sources import AGENT, SAVED_FORMS, edited
 
@@ -49,7 +49,7 @@ def test_a_value_is_written_back_and_read_again(source, name, value, written, sa
     assert knob(after, name).value == value
     assert after == saved(turned(source, before, value))
     assert {surface for change in changes(source, after) for surface in change.surfaces} >= {before.surface}
-    gates = Gates(source, Signature("Triage", "solve"), [], only=[before.surface])
+    gates = OneFileGates(source, Signature("Triage", "solve"), [], only=[before.surface])
     assert gates.objection(after, source) is None
 
 
@@ -73,7 +73,7 @@ def test_a_marked_constant_gives_its_choices(source, choices):
 )
 def test_a_mark_that_cannot_be_read_is_bad_input(source):
     with pytest.raises(BadInput, match="Line 9"):
-        Gates(source, Signature("Triage", "solve"), [])
+        OneFileGates(source, Signature("Triage", "solve"), [])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from nooa_opt.rewrite.dials import turned
-from nooa_opt.rewrite.gates import Gates
 from nooa_opt.rewrite.knobs import find_knobs
+from tests.support.projects import OneFileGates
 from tests.support.suites import method
 
 AGENT = """import os
@@ -40,7 +40,7 @@ def test_a_model_swap_keeps_the_clients_settings(settings, model, kept):
     seed = AGENT.format(f'get_llm_client("openai/big", {settings})')
     child = turned(seed, *swaps(seed), model)
     assert f'llm=get_llm_client("{model}", {kept}))' in child
-    assert Gates(seed, method(), []).objection(child, seed) is None
+    assert OneFileGates(seed, method(), []).objection(child, seed) is None
 
 
 def test_a_client_that_cannot_be_copied_is_not_swapped():
@@ -51,4 +51,4 @@ def test_a_client_that_cannot_be_copied_is_not_swapped():
 def test_a_rewrite_may_not_leave_the_users_endpoint(settings):
     seed = AGENT.format(f'get_llm_client("openai/big", {GATEWAY})')
     child = seed.replace("PredictStrategy())", f'PredictStrategy(), llm=get_llm_client("openai/small", {settings}))')
-    assert "must keep the endpoint" in Gates(seed, method(), []).objection(child, seed)
+    assert "must keep the endpoint" in OneFileGates(seed, method(), []).objection(child, seed)

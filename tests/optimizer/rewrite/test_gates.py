@@ -1,8 +1,9 @@
 import pytest
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rewrite.gates import Gates
+from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task
+from tests.support.projects import OneFileGates
 from tests.support.sources import AGENT, SAVED_FORMS, edited
 
 ENTRY = Signature("Triage", "solve", {"message": {}}, ("message",), {"enum": ["billing", "shipping"]})
@@ -14,7 +15,7 @@ HELPER = ("message.strip()", "message.lower()")
 
 
 def objection(*edits, seed=AGENT, tasks=(), **options):
-    gates = Gates(seed, ENTRY, tasks, models=["big", "small"], **options)
+    gates = OneFileGates(seed, ENTRY, tasks, models=["big", "small"], **options)
     return gates.objection(edited(*edits, source=seed), seed)
 
 
@@ -65,9 +66,9 @@ def test_a_sound_rewrite_passes(edits):
 
 @pytest.mark.parametrize("saved", SAVED_FORMS)
 def test_a_rewrite_is_a_duplicate_once_remembered(saved):
-    gates, child = Gates(saved(AGENT), ENTRY, []), saved(edited(DOCSTRING))
+    gates, child = OneFileGates(saved(AGENT), ENTRY, []), saved(edited(DOCSTRING))
     assert gates.objection(child, saved(AGENT)) is None
-    gates.remember(child)
+    gates.remember(Tree(child))
     assert "tried already" in gates.objection(child, saved(AGENT))
 
 
@@ -134,7 +135,7 @@ def test_the_freeze_comment_inside_a_string_is_text():
 )
 def test_a_scope_that_makes_no_sense_is_bad_input(options, why):
     with pytest.raises(BadInput, match=why):
-        Gates(AGENT, ENTRY, [], **options)
+        OneFileGates(AGENT, ENTRY, [], **options)
 
 
 def suite(*pairs):
@@ -246,7 +247,7 @@ def test_a_mark_below_the_last_definition_is_refused(margin):
 @pytest.mark.parametrize("mark", ["\n\n        # nooa-opt: freeze", "  # nooa-opt freeze"])
 def test_a_mark_at_the_end_of_a_body_freezes_that_method(mark):
     seed = edited(("message.strip()", f"message.strip(){mark}"))
-    assert Gates(seed, ENTRY, []).scope.frozen == ["Triage.clean"]
+    assert OneFileGates(seed, ENTRY, []).scope.frozen == ["Triage.clean"]
 
 
 @pytest.mark.parametrize("scope", [{"freeze": ["Out"]}, {"only": ["docstring"]}])

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa_opt.rewrite.passages import separate_parts, undone
+from nooa_opt.tree import Tree
 
 LONG = "When the message names both a refund and a late parcel, and nothing else,  choose"
 
@@ -13,7 +14,7 @@ def agent(*lines, body="..."):
 
 
 def without_each(before, after, most=9):
-    return [undone(after, [part]) for part in separate_parts(before, after, most)]
+    return [undone(Tree(after), [part]).source for part in separate_parts(Tree(before), Tree(after), most)]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -42,7 +43,7 @@ def test_a_docstring_that_grew_from_one_line_has_parts():
 
 def test_code_and_examples_are_no_parts():
     after = agent(">>> await self.f()", "'x'", ">>> await self.f()", "'y'", body="x = 1\n        y = 2\n        ...")
-    assert separate_parts(agent(), after, 9) == []
+    assert separate_parts(Tree(agent()), Tree(after), 9) == []
 
 
 texts = st.lists(st.sampled_from(["A.", "B.", "C:", "D\x0c.", "E\u2028.", LONG]), max_size=8)
@@ -50,6 +51,6 @@ texts = st.lists(st.sampled_from(["A.", "B.", "C:", "D\x0c.", "E\u2028.", LONG])
 
 @given(texts, texts, st.integers(1, 4))
 def test_undoing_every_part_gives_the_file_as_it_was(old, new, most):
-    parts = separate_parts(agent(*old), agent(*new), most)
+    parts = separate_parts(Tree(agent(*old)), Tree(agent(*new)), most)
     assert len(parts) <= most
-    assert undone(agent(*new), parts) == agent(*old)
+    assert undone(Tree(agent(*new)), parts).source == agent(*old)

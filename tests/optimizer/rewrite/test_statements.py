@@ -1,9 +1,9 @@
 import pytest
 
 from nooa_opt.rewrite.edits import EditError, apply_reply
-from nooa_opt.rewrite.gates import Gates
 from nooa_opt.rewrite.outline import outline, syntax_error
 from nooa_tasks import Task
+from tests.support.projects import OneFileGates
 from tests.support.suites import method
 
 SEED = """from functools import singledispatchmethod
@@ -98,7 +98,7 @@ def test_a_table_of_numerals_is_general_knowledge_and_a_table_of_names_is_not(wo
     def objection(keys, values):
         tasks = [Task(key, {"text": f"I want {key} apples"}, n) for key, n in zip(keys, values, strict=True)]
         seed = SEED.replace("text: str) -> str", "text: str) -> int")
-        return Gates(seed, method(int), tasks * 2).objection(
+        return OneFileGates(seed, method(int), tasks * 2).objection(
             f"{seed}N = {dict(zip(keys, values, strict=True))}\n", seed
         )
 
@@ -115,6 +115,6 @@ def test_the_syntax_of_a_later_python_is_read_and_kept():
     }
     child = edited("class A(Agent):\n    def last(self) -> int:\n        return 2", LATER)
     assert child == LATER.replace("return 1", "return 2")
-    assert Gates(LATER, method(), []).objection(child, LATER) is None
-    assert Gates(LATER, method(), []).objection(LATER.replace("!r", "!s"), LATER) is None
+    assert OneFileGates(LATER, method(), []).objection(child, LATER) is None
+    assert OneFileGates(LATER, method(), []).objection(LATER.replace("!r", "!s"), LATER) is None
     assert syntax_error(LATER + "def broken(:")

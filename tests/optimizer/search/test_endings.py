@@ -55,7 +55,7 @@ class Stage:
     async def search(self, policy=POLICY, tasks=TASKS, concurrency=16, **options):
         models = Models(("m",), "reflector", {"m": Price(1e-6, 1e-6)}, "")
         bench = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
-        vars(bench).update(suite=Suite("", tasks), search_tasks=tasks, test_tasks=[], concurrency=concurrency)
+        vars(bench).update(suite=Suite("", tasks), search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
         search = Search(bench, run, self, self, [self], self, Progress(), policy)
         outcome = await search.complete()

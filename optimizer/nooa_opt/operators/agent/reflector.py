@@ -60,13 +60,18 @@ class Reflector(Agent):
     async def source(self, candidate: str | None = None) -> str:
         return str(await self._run.ask("source", candidate))
 
+    async def files(self, candidate: str | None = None) -> dict[str, str]:
+        """The text of each of the agent's files, by path."""
+        return dict(await self._run.ask("files", candidate))
+
     async def manual(self) -> str:
         """More on the runtime."""
         return str(await self._run.ask("manual"))
 
     async def try_edit(self, edit: str, tasks: list[str] | None = None) -> str:
         """Run changed definitions on up to 8 tasks, by default the failures shown. If it works, keep it without
-        typing it again: return_result(title + "\\n" + diagnosis + "\\n```python\\n" + edit + "\\n```")."""
+        typing it again: return_result(title + "\\n" + diagnosis + "\\n```python\\n" + edit + "\\n```"). For several
+        files, give the fenced blocks."""
         return str(await self._run.ask("try_edit", edit, tasks))
 
 

@@ -1,0 +1,52 @@
+"""A candidate as it was measured. With `--model`, that is with another model than its files may name."""
+
+from dataclasses import dataclass
+
+from nooa_opt.records import REPLACED_MODELS, Candidate
+from nooa_opt.report.review import Review
+from nooa_opt.tree import Tree
+
+
+@dataclass(frozen=True)
+class Measured:
+    tree: Tree
+    notes: tuple[str, ...] = ()  # what was done about the model, and what is left to the user
+
+
+def as_measured(review: Review, candidate: Candidate) -> Measured:
+    models, tree = review.settings.model, candidate.tree
+    if not models:
+        return Measured(tree)
+    from nooa_opt.rewrite.retarget import other_models, with_model
+    from nooa_opt.rewrite.trees.kinds import python_files
+
+    replaced = review.journal.fact(REPLACED_MODELS, list[str])
+    named: list[str] = []
+    for path, text in (python_files(tree, "get_llm_client") | python_files(tree, "CompletionClient")).items():
+        # An editable file that the agent never loads may have a model of its own, for other work.
+        others = [name for name in other_models(text, models) if not path or name in (replaced or ())]
+        if others:
+            tree |= {path: with_model(text, [*models, *(x for x in other_models(text, models) if x not in others)])}
+        named += others
+    notes = [f"It was measured with {models[0]}, which takes the place of {name}." for name in dict.fromkeys(named)]
+    if named:
+        notes += _endpoint_notes(review, candidate.tree)
+    notes += [
+        f"It was measured with {models[0]}, but the agent still asks for {name}, in a file or a form that this run "
+        f"cannot rewrite. Change that to {models[0]} yourself."
+        for name in replaced or ()
+        if name not in named
+    ]
+    return Measured(tree, tuple(notes))
+
+
+def _endpoint_notes(review: Review, tree: Tree) -> list[str]:
+    from nooa_opt.rewrite.clients import clients_in, has_address
+    from nooa_opt.rewrite.trees.kinds import python_files
+
+    clients = (client for text in python_files(tree, "_llm_client").values() for client in clients_in(text))
+    if not (address := review.settings.api_base):
+        own = any(map(has_address, clients))
+        return ["It was not measured at the client's endpoint. Check that this serves it."] * own
+    written = any(address in text for text in tree.values())
+    return [] if written else ["The endpoint given with --api-base is not written. Check the client's."]

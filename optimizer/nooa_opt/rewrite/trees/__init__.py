@@ -1,0 +1,1 @@
+"""The layer that takes edits, merges and checks across a candidate's files."""

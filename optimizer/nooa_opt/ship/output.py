@@ -1,0 +1,35 @@
+"""`--output`: the best candidate as a file or, with `--edit`, as a folder of its files."""
+
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+from nooa_opt.report.measured import as_measured
+from nooa_opt.report.review import Review
+from nooa_opt.rewrite.trees.project import entry_path
+from nooa_opt.settings import Settings
+from nooa_opt.ship.files import require_writable, write_all, write_whole
+
+
+def require_fit_output(output: Path, settings: Settings) -> None:
+    from nooa_opt.rollout.sandbox.local_modules import follow_imports
+
+    if not settings.edit:
+        modules = follow_imports(Path(settings.agent).resolve(), set(), settings.factory).modules
+        require_writable(output, sparing=[settings.agent, settings.suite, *(file for file, _ in modules.values())])
+        return
+    folder = output.resolve()
+    if not output.is_dir() and (output.exists() or output.suffix == ".py"):
+        raise BadInput(f"With --edit, a candidate has several files, so --output names a folder, not {output}.")
+    if folder == Path.cwd().resolve():
+        raise BadInput("--output would overwrite the agent's own files. Name another folder, or use `nooa-opt apply`.")
+    if inside := next((x for x in settings.edit if folder.is_relative_to(Path(x).expanduser().resolve())), None):
+        raise BadInput(f"--output {output} lies in {inside}, so its files would become the agent's. Name another.")
+    require_writable(output / entry_path(settings.agent), sparing=[settings.agent], with_folders=True)
+
+
+def write_output(output: Path, review: Review) -> None:
+    tree = as_measured(review, review.candidate("best")).tree
+    if review.settings.edit:
+        write_all({output / (path or entry_path(review.agent)): text for path, text in tree.items()})
+    else:
+        write_whole(output, tree.source)

@@ -1,0 +1,40 @@
+"""Reads the user's own edit of an agent, for `submit`."""
+
+from pathlib import Path
+
+from nooa_opt.errors import BadInput
+from nooa_opt.report.review import Review
+from nooa_opt.rewrite.trees.project import entry_path
+from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
+from nooa_opt.rollout.sandbox.edited import SUFFIXES
+from nooa_opt.ship.files import read_text
+from nooa_opt.tree import ENTRY
+
+
+def read_edit(given: Path, review: Review) -> dict[str, str]:
+    """The texts that take the place of the working folder's. Files that were edited where they stand need none."""
+    edited = [Path(path).expanduser().resolve() for path in review.settings.edit]
+    place = given.resolve()
+    in_place = place == Path.cwd().resolve() or any(map(place.is_relative_to, edited))
+    if edited and in_place and given.exists():
+        return {}
+    files = _files_in(given, review) if edited and given.is_dir() else {ENTRY: given}
+    texts = {path: read_text(file) if path else read_agent(str(file)) for path, file in files.items()}
+    for path, text in texts.items():
+        refuse_secrets(str(files[path]), text, ())
+    return texts
+
+
+def _files_in(folder: Path, review: Review) -> dict[str, Path]:
+    """They lie at the paths that they have in the working folder. Other files of the project may lie beside them."""
+    entry, known = entry_path(review.agent), review.seed.files
+    edited = [Path(path).expanduser().resolve() for path in review.settings.edit]
+    found = {}
+    for file in sorted(folder.rglob("*")):
+        path = file.relative_to(folder)
+        is_new = not path.exists() and path.suffix in SUFFIXES and any(map(path.resolve().is_relative_to, edited))
+        if file.is_file() and (path.as_posix() in (entry, *known) or is_new):
+            found[ENTRY if path.as_posix() == entry else path.as_posix()] = file
+    if not found:
+        raise BadInput(f"{folder} holds none of the agent's files. Put each at its own path, as in {folder / entry}.")
+    return found
