@@ -66,8 +66,9 @@ class Method:
         return {name: spec_of(resolve(p.annotation, scope)) for name, p in self.signature.parameters.items()}
 
     @cached_property
-    def task_uses_arguments(self) -> bool:
-        return not names_in(self.task).isdisjoint(self.signature.parameters)
+    def names_in_task(self) -> set[str]:
+        """Those in the docstring's `{expressions}`."""
+        return names_in(self.task)
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value, defaults included. Values are checked, and never copied or converted."""

@@ -21,6 +21,7 @@ class Layout:
     """What a strategy adds to its own call's requests. None of it enters the history."""
 
     blocks: Mapping[str, str] = field(default_factory=dict)  # for the system message
+    instructions: str = ""  # for its end
     demonstration: Turns = ()  # user and assistant text, before the history
     examples: Turns = ()  # likewise, just before the task
     task: str | None = None  # the task's wording while the call runs

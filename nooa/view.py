@@ -54,6 +54,7 @@ class View:
         system = prompt.joined({key: text for key, text in texts.items() if key in fixed})
         changing = {key: text for key, text in texts.items() if key not in fixed}
         block_chars = len(system) + len(prompt.joined(changing))
+        system = paragraphs(system, layout.instructions)
         events = self.events()
         with self._transcript(with_tools) as transcript:
             transcript.update(events)

@@ -17,6 +17,8 @@ from nooa.strategies.base import Strategy
 from nooa.text import paragraphs
 from nooa.unifiedllm import ProviderError
 
+_LONGEST_REMINDER = 400  # characters. It repeats what the model has been told, so it must be cheap
+
 
 class PredictStrategy(Strategy):
     config: PredictConfig = PredictConfig.model_construct()
@@ -43,14 +45,25 @@ class PredictStrategy(Strategy):
         raise GenerationError(f"{call.method_name} got no valid reply in {attempts} attempts. {problem}")
 
     async def _begin(self, call: Call, wrapped: bool) -> Layout:
-        """Examples go first, as turns in the real call's format. Instructions are given again only if they differ."""
         instructions, arguments = await call.instructions(), self._listed(call, call.kwargs)
         call.begin(paragraphs(instructions, arguments))
+        if call.method.examples:
+            return await self._with_examples(call, wrapped, instructions, arguments)
+        form = f"Reply with JSON, where value is {call.method.result_type.name}."
+        form = form if wrapped and len(form) <= _LONGEST_REMINDER else "Reply with JSON."
+        if call.method.names_in_task:  # what fills a docstring in may be anyone's text, so it is no system prompt
+            return Layout(task=paragraphs(instructions, form, arguments), context_last=False)
+        # Small models follow a docstring best from the system message, with a reminder just before the arguments.
+        reminder = f"{_first_line(instructions)} {form}".strip()
+        return Layout(instructions=instructions, task=paragraphs(reminder, arguments), context_last=False)
+
+    async def _with_examples(self, call: Call, wrapped: bool, instructions: str, arguments: str) -> Layout:
+        """They go first, as turns in the real call's format. Instructions are given again only if they differ."""
         turns, said = [], None
         for example in call.method.examples:
             given = call.method.arguments_of(example)
             # A docstring may hold `{argument}`, and must then be filled in with the example's, not with this call's.
-            own = await call.instructions(given) if call.method.task_uses_arguments else instructions
+            own = instructions if call.method.names_in_task.isdisjoint(call.kwargs) else await call.instructions(given)
             answer = to_jsonable_python({"value": example.result} if wrapped else example.result)
             question = paragraphs(own if own != said else "", self._listed(call, given))
             turns.append((question, json.dumps(answer, ensure_ascii=False)))
@@ -67,3 +80,9 @@ class PredictStrategy(Strategy):
                     " Raise that, or use CodeAct, which passes arguments by reference."
                 )
         return "\n".join(f"{name} = {text}" for name, text in shown.items())
+
+
+def _first_line(instructions: str) -> str:
+    """Nothing, unless it is short and ends a sentence."""
+    line = instructions.partition("\n")[0]
+    return line if line.endswith((".", "?", "!")) and len(line) <= _LONGEST_REMINDER else ""

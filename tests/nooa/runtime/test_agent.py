@@ -127,7 +127,8 @@ async def test_a_defaulted_parameter_is_bound_everywhere(model):
     llm = model(value(2), cell("return_result(factor * 7)"))
     agent = A(llm=llm)
     await agent.count("a b")
-    assert llm.requests[0]["messages"][-1]["content"] == "Count the words.\n\ntext = 'a b'\nunit = 'words'"
+    assert llm.requests[0]["messages"][-1]["content"].endswith("\n\ntext = 'a b'\nunit = 'words'")
+    assert "Count the words." in str(llm.requests[0])
     assert await agent.scaled() == 42
 
 

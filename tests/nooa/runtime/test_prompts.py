@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nooa import Agent, Context, DynamicContext, EventQuery, PredictStrategy, hidden, spec, strategy
+from nooa import Agent, CodeActStrategy, Context, DynamicContext, EventQuery, PredictStrategy, hidden, spec, strategy
 from nooa.agentdoc import doc
 from nooa.agents import MethodSummarizer, TokenBudgetSummarizer
-from nooa.config import MethodSummarizerConfig, TokenBudgetConfig, TruncationConfig
+from nooa.config import CodeActConfig, MethodSummarizerConfig, TokenBudgetConfig, TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.events import Message
 from nooa.examples import split_examples
+from nooa.strategies import briefing
 from nooa.templates import expand
 from nooa.unifiedllm import FakeLLMClient, ProviderError
 from tests.support.model_server import Raw, cell, prompt_of, value
@@ -96,7 +97,29 @@ async def test_the_nearest_class_docstring_is_the_system_prompt(model):
     llm = model(value(1), value(1))
     await Silent(llm=llm).note("a")
     await Own(llm=llm).note("a")
-    assert [contents(request)[0] for request in llm.requests] == ["You work at Bolt.", "Be brief."]
+    assert [contents(request)[0] for request in llm.requests] == [
+        "You work at Bolt.\n\nNote it.",
+        "Be brief.\n\nNote it.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("docstring", "system", "asked"),
+    [
+        ("Rate it.\n\n1 is poor.", "\n\nRate it.\n\n1 is poor.", "Rate it. "),
+        ("Rate it, with\n1 for poor.", "\n\nRate it, with\n1 for poor.", ""),
+        ("Rate {text}.", "", "Rate Spam.\n\n"),
+    ],
+)
+async def test_predicts_docstring_joins_the_system_prompt_unless_it_is_filled_in(model, docstring, system, asked):
+    async def rate(text: str) -> int: ...
+
+    rate.__doc__, llm = docstring, model(value(1))
+    await strategy(PredictStrategy())(rate)("Spam", llm=llm)
+    assert contents(llm.requests[0]) == [
+        f"You are a careful assistant.{system}",
+        f"{asked}Reply with JSON, where value is int.\n\ntext = 'Spam'",
+    ]
 
 
 async def test_examples_are_turns_in_the_real_calls_format_and_belong_to_that_call_only(model):
@@ -423,3 +446,13 @@ async def test_what_interceptors_add_around_queued_calls_stays_with_each_call(mo
     await agent.note("c")
     added = [text for text in prompt_of(agent.llm.requests[-1]).splitlines() if text.startswith(("before", "after"))]
     assert added == ["before a", "after a", "before b", "after b", "before c"]
+
+
+async def test_codeact_names_the_packages_that_are_installed_and_allowed(model, monkeypatch):
+    monkeypatch.setattr(briefing, "_POPULAR_PACKAGES", ("numpy", "pandas", "not_installed"))
+
+    @strategy(CodeActStrategy(CodeActConfig(restrictions={"restricted_imports": {"pandas"}})))
+    async def work() -> int: ...
+
+    await work(llm=(llm := model(result(1))))
+    assert "Importable: the standard library, numpy\n" in prompt_of(llm.requests[0])
