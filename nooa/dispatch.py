@@ -170,8 +170,11 @@ def _entered(
         if hasattr(function, "__no_trace__"):
             stack.enter_context(tracing.suppressed())
         owner = "" if frame.agent is None else f"{type(frame.agent).__name__}."
-        arguments = _by_name(function, frame, args, kwargs) if tracing.is_on() else {}
-        yield stack.enter_context(tracing.span("method", owner + frame.method_name, frame.id, arguments=arguments))
+        traced: dict[str, Any] = {}
+        if tracing.is_on():
+            instance = None if frame.agent is None else str(frame.agent.agent_id)
+            traced = {"arguments": _by_name(function, frame, args, kwargs), "instance": instance}
+        yield stack.enter_context(tracing.span("method", owner + frame.method_name, frame.id, **traced))
 
 
 def _by_name(function: Function, frame: Frame, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class _Span:
         self.request: dict[str, Any] = {}  # only for exporters: in a trace's line, each turn would repeat the last
         self.previewed: list[str] = []
         self.error: str | None = None
+        self.instance: str | None = None  # the id of the agent whose method it is
         self.running = True
         self._started, self._clock = datetime.now(UTC).isoformat(), time.perf_counter()
 
@@ -63,6 +64,7 @@ class _Span:
             owner, _, method = self.name.rpartition(".")
             line = {"version": FORMAT_VERSION, "id": self.id, "class": owner or None, "method": method}
             line |= {key: self.attributes.get(key) for key in ("arguments", "result")}
+            line |= {"session": _session.get(), "instance": self.instance}
             _write(_settings.path, line | ending | {"previewed": self.previewed, "spans": self.finished})
 
 
@@ -147,6 +149,7 @@ def span(kind: str, name: str, id: str | None = None, **attributes: Any) -> Iter
         return
     parent = _open.get()
     this = _Span(kind, name, id, parent if parent and parent.running else None)
+    this.instance = attributes.pop("instance", None)
     if "arguments" in attributes:  # now, as the call may change them
         this.attributes["arguments"] = this.store(attributes.pop("arguments"))
     if (request := attributes.pop("request", None)) and _settings.tracer:

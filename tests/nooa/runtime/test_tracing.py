@@ -165,3 +165,12 @@ def test_langfuse_is_a_collector_with_a_password(monkeypatch):
     assert exporters.langfuse(public_key="a", secret_key="b") == (address, {"Authorization": "Basic YTpi"})
     with pytest.raises(ValueError, match="needs LANGFUSE_SECRET_KEY"):
         exporters.langfuse(public_key="a")
+
+
+async def test_a_line_names_its_agent_and_its_session(records):
+    first, second = Till(llm=FakeLLMClient()), Till(llm=FakeLLMClient())
+    first.echo(1)
+    set_session("visit")
+    second.echo(2)
+    found = [(line["instance"], line["session"]) for line in records()]
+    assert found == [(first.agent_id, None), (second.agent_id, "visit")]
