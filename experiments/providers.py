@@ -62,17 +62,28 @@ def share(run: dict[str, Any]) -> float:
     return sum(bill["read"] for bill in run["bills"]) / sum(bill["total"] for bill in run["bills"])
 
 
+def ceiling(run: dict[str, Any], least_cached: int) -> float:
+    """The share if every request that is long enough to be cached were read back whole by the next."""
+    totals = [bill["total"] for bill in run["bills"]]
+    return sum(total for total in totals[:-1] if total >= least_cached) / sum(totals)
+
+
 def report(raw: dict[str, Any]) -> str:
     families = raw["families"]
     matrix = [f"| {each['family']} | {' | '.join(map(outcome, each['shapes'].values()))} |" for each in families]
     shares = [
         f"| {each['family']} | {each['least_cached']:,} | "
-        + " | ".join(run["failure"] or f"{share(run):.2%}" for run in each["cache"].values())
+        + " | ".join(
+            run["failure"] or f"{share(run):.1%} | {ceiling(run, each['least_cached']):.1%}"
+            for run in each["cache"].values()
+        )
         + " |"
         for each in families
     ]
     first = {size: run["bills"][0]["total"] for size, run in families[0]["cache"].items()}
     met = {size: sum(share(each["cache"][size]) >= TARGET for each in families) for size in HANDBOOKS}
+    short = [(each["cache"]["short"], each["least_cached"]) for each in families]
+    barred = sum(ceiling(*each) < TARGET for each in short)
     matrix_rows, share_rows = "\n".join(matrix), "\n".join(shares)
     return f"""\
 # Providers
@@ -98,12 +109,14 @@ One CodeAct call of ten turns, whose state changes on every turn. On the first s
 or misses by chance, so these are upper bounds. Nothing shorter than a stand-in's minimum is cached. The minimums of
 Claude and Gemini are from litellm's table, OpenAI's is from its documentation, and the smaller ones are assumed.
 
-| Stand-in | Minimum, in tokens | Short prompt | Long prompt |
-|---|---|---|---|
+| Stand-in | Minimum, in tokens | Short prompt | Most possible | Long prompt | Most possible |
+|---|---|---|---|---|---|
 {share_rows}
 
 The target of {TARGET:.0%} is met on {met["short"]} of {len(families)} stand-ins with the short prompt, and on
-{met["long"]} with the long one.
+{met["long"]} with the long one. "Most possible" is the share if each request that reaches the minimum were read back
+whole by the next. With the short prompt it is under the target on {barred} stand-ins, as the first requests are too short
+to be cached. Only padding would change that, and we do not pad prompts.
 
 Made by `python experiments/providers.py`, from [results/providers.json](results/providers.json).
 """
@@ -116,7 +129,7 @@ def main() -> None:
         logging.getLogger("nooa").setLevel(logging.ERROR)
         RAW.write_text(json.dumps(asyncio.run(measure_all())) + "\n")
     page = report(json.loads(RAW.read_text()))
-    RAW.with_suffix(".md").write_text(page)
+    (ROOT / "reports/providers.md").write_text(page)
     print(page)
 
 

@@ -7,7 +7,6 @@ PEER_PYTHON is the interpreter of an environment that holds nooa==0.0.10.
 
 import asyncio
 import json
-import os
 import platform
 import shlex
 import subprocess
@@ -16,12 +15,15 @@ import tempfile
 import time
 from collections.abc import Awaitable
 from pathlib import Path
+from statistics import median
 
 from nooa import Agent, CodeActStrategy, EventQuery, PredictStrategy, strategy
 from nooa.config import CodeActConfig
 from nooa.unifiedllm import FakeLLMClient, LLMResponse
 
 REPORT = Path(__file__).parent.parent / "reports" / "runtime.md"
+RESULTS = REPORT.parent / "results" / "runtime.json"
+RUNS = 3  # the probe times only two calls of some kinds, so one run is noisy
 FIGURES = {
     "define_agent_cpu_ms": ("Import and define an agent, CPU ms", 0.10),
     "first_answer_cpu_ms": ("First answer, CPU ms", 0.95),
@@ -48,9 +50,10 @@ PAGE = """\
 
 The model is **scripted**: it answers at once, over loopback HTTP, so these are the costs of the runtimes alone.
 Both run the same agent file in the same run, and every result is checked. Ratios are ours over NVIDIA's `nooa` 0.0.10.
+Figures are medians of {runs} runs, and a target is met only if the worst run meets it.
 
-| Figure | NVIDIA's | Ours | Ratio | Target | Met | Ours through litellm | Ratio |
-|---|--:|--:|--:|--:|---|--:|--:|
+| Figure | NVIDIA's | Ours | Ratio | Worst | Target | Met | Ours through litellm | Ratio |
+|---|--:|--:|--:|--:|--:|---|--:|--:|
 {rows}
 
 "Ours" is what the probe measures as it stands. It names an OpenAI-compatible model with an `api_base`, and such a
@@ -69,7 +72,8 @@ is the runtime's own work. The last column is what `json.dumps` then takes for t
 
 A CodeAct turn, with its cell, takes {turns}.
 
-Made by `python experiments/runtime.py runtime_probe.py PEER_PYTHON`, on {cores} cores ({machine}), Python {python}.
+Made by `python experiments/runtime.py runtime_probe.py PEER_PYTHON`, on {machine} with Python {python}, from
+[the raw results](results/runtime.json).
 """
 
 
@@ -147,9 +151,11 @@ def measure(probe: str, peer: str) -> list[dict[str, float]]:
     return [theirs, ours, indirect]
 
 
-def row(name: str, theirs: float, ours: float, indirect: float) -> str:
+def row(name: str, runs: list[list[dict[str, float]]]) -> str:
     title, target = FIGURES[name]
-    goal = f"{target:.2f} | {'yes' if ours / theirs <= target else '**no**'}" if target else " | "
+    theirs, ours, indirect = (median(run[name] for run in side) for side in zip(*runs, strict=True))
+    worst = max(run[1][name] / run[0][name] for run in runs)
+    goal = f"{worst:.3f} | " + (f"{target:.2f} | {'yes' if worst <= target else '**no**'}" if target else " | ")
     shown = [f"{value:,.0f}" if value >= 100 else f"{value:.1f}" for value in (theirs, ours, indirect)]
     return (
         f"| {title} | {shown[0]} | {shown[1]} | {ours / theirs:.3f} | {goal} | {shown[2]} | {indirect / theirs:.3f} |"
@@ -157,10 +163,11 @@ def row(name: str, theirs: float, ours: float, indirect: float) -> str:
 
 
 def main(probe: str, peer: str) -> None:
-    runs = measure(probe, peer)
-    rows = "\n".join(row(name, *(run[name] for run in runs)) for name in FIGURES)
-    machine = {"cores": os.cpu_count(), "machine": platform.machine(), "python": platform.python_version()}
-    page = PAGE.format(rows=rows, **asyncio.run(growth()), **machine)
+    raw = {"runs": [measure(probe, peer) for _ in range(RUNS)], "history": asyncio.run(growth())}
+    RESULTS.write_text(json.dumps(raw) + "\n")
+    rows = "\n".join(row(name, raw["runs"]) for name in FIGURES)
+    machine = {"machine": platform.machine(), "python": platform.python_version()}
+    page = PAGE.format(rows=rows, runs=RUNS, **raw["history"], **machine)
     REPORT.write_text(page)
     print(page)
 

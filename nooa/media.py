@@ -119,6 +119,8 @@ def media_in(argument: Any) -> list[Media]:
     found, pending, room = [], deque([argument]), _MOST_SEARCHED
     while pending:
         value = pending.popleft()
+        if isinstance(value, str | int | float):  # by far the most of a large argument
+            continue
         if isinstance(value, Media):
             found.append(value)
             continue

@@ -22,6 +22,11 @@ def jsonl(trace_dir: str | os.PathLike[str] | None = None) -> Any:
     return _FileExporter(Path(trace_dir or os.environ.get("TRACE_DIR") or "traces").absolute())
 
 
+def journal_file(trace_dir: str | os.PathLike[str] | None = None) -> Any:
+    """NVIDIA's name for traces in files. They are those of `jsonl`, and not its viewer's own format."""
+    return jsonl(trace_dir)
+
+
 def otlp(endpoint: str, headers: Mapping[str, str] | None = None) -> Any:
     """Posts to a collector's OTLP/HTTP address, such as Phoenix's `/v1/traces`."""
     exporter = opentelemetry("exporter.otlp.proto.http.trace_exporter").OTLPSpanExporter

@@ -13,14 +13,19 @@ from pydantic import BaseModel, Field
 from nooa import Agent, CodeActStrategy, PredictStrategy, hidden, strategy
 from nooa.unifiedllm import transport
 from nooa.unifiedllm.registry import MODEL_FOR_KEY, get_llm_client
+from nooa.util.valuables import Artwork, Collectible, Jewelry, StockHolding
 
 __all__ = [
     "MODEL",
     "Agent",
+    "Artwork",
     "BaseModel",
     "CodeActStrategy",
+    "Collectible",
     "Field",
+    "Jewelry",
     "PredictStrategy",
+    "StockHolding",
     "asyncio",
     "autorun",
     "llm",
