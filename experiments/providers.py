@@ -115,8 +115,8 @@ Claude and Gemini are from litellm's table, OpenAI's is from its documentation, 
 
 The target of {TARGET:.0%} is met on {met["short"]} of {len(families)} stand-ins with the short prompt, and on
 {met["long"]} with the long one. "Most possible" is the share if each request that reaches the minimum were read back
-whole by the next. With the short prompt it is under the target on {barred} stand-ins, as the first requests are too short
-to be cached. Only padding would change that, and we do not pad prompts.
+whole by the next. With the short prompt it is under the target on {barred} stand-ins, as the first requests are too
+short to be cached. Only padding would change that, and we do not pad prompts.
 
 Made by `python experiments/providers.py`, from [results/providers.json](results/providers.json).
 """
