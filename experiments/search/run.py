@@ -32,7 +32,8 @@ ORDERS = range(200)
 ABLATIONS = {
     "Everything": {},
     "No trimming": {"trim_up_to": 0},
-    "Always eight failures shown": {"further_fixes": (0.29, 1e9)},
+    "Always several failures shown": {"large_edits": (1, 0)},
+    "A miss says nothing of harm": {"harmless_miss": 1},
 }
 SEARCH_ONLY = ["--holdout", "0"]
 

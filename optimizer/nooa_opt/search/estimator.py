@@ -24,7 +24,6 @@ FIX, BREAK = slice(1, None, 2), slice(2, None, 2)
 _LEVELS, _SPREADS = np.array(RATES), np.array(RATE_WIDTHS) ** 2
 _VAGUE = np.gradient(_LEVELS)  # any rate is as likely as another
 _ROUNDS, _ROUNDS_FROM_EARLIER = 12, 2
-_NEVER_CERTAIN = (0.25, 0.98)  # a failure may have a second cause, and may go by chance
 _TINY = 1e-100  # keeps a product of chances above zero
 _STEP = 0.7  # damping, without which the priors' updates can swing
 
@@ -170,7 +169,7 @@ def _target_likelihood(table: Table, model: Model, cells: Comparisons, levels: A
     weight, parent_score = 1 / (1 + np.maximum(tried - 1, 0) / policy.shown_tasks), model.score[table.parents]
 
     def chance(stays: Array) -> Array:
-        stays = np.clip(stays, *_NEVER_CERTAIN)
+        stays = np.clip(stays, *policy.missed_anyway)
         result: Array = np.exp(weight * (fixed * np.log1p(-stays) + (tried - fixed) * np.log(stays)))
         return result
 
@@ -187,6 +186,7 @@ def _target_likelihood(table: Table, model: Model, cells: Comparisons, levels: A
     likelihood = np.ones_like(levels)
     likelihood[LUCK], likelihood[FIX] = over_rows(by_luck, 1.0) + _TINY, habits @ by_habit
     likelihood[BREAK] = (1.01 - _LEVELS) ** np.minimum(fixed[:, 0], 1)  # what fixes a task does not always crash
+    likelihood[BREAK][((tried > 0) & (fixed == 0))[:, 0, 0], 0] *= policy.harmless_miss
     return likelihood
 
 

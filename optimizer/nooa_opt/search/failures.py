@@ -13,7 +13,7 @@ from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
 from nooa_opt.search.ranking import Ranking
 from nooa_opt.search.scoreboard import Scoreboard
-from nooa_opt.search.table import NOBODY
+from nooa_opt.search.table import NOBODY, Table
 from nooa_opt.search.trials import Trials
 from nooa_tasks import Task
 
@@ -31,14 +31,36 @@ def open_tasks(tasks: Sequence[Task], policy: Policy) -> dict[str, Task]:
 
 
 def failures_to_show(ranking: Ranking, policy: Policy) -> int:
-    """Many if the reflector fixes several at a time, or if its bills show that they cost little. Otherwise one."""
-    share = _further_fixes(ranking, policy)
-    useful = policy.most_failures * share / policy.fixes_for_most if share > policy.fixes_for_several else 1
+    """Many if the reflector works on several at a time, or if its bills show that they cost little. Otherwise one."""
+    fewest, most = policy.several_failures
+    several = max(fewest, most * _further_fixes(ranking, policy) / policy.fixes_for_most)
+    useful = several if _works_on_several(ranking.table, policy) else 1
     cheap, bills = 0.0, [(len(child.targets), child.effort) for child in ranking.table.candidates if child.targets]
     if len({shown for shown, _ in bills}) > 1:
         each, base = linear_regression(*zip(*bills, strict=True))
-        cheap = policy.cheap_beside_proposal * base / each if each > 0 else policy.most_failures
-    return int(np.clip(round(max(useful, cheap)), 1, policy.most_failures))
+        cheap = policy.cheap_beside_proposal * base / each if each > 0 else most
+    return int(np.clip(round(max(useful, cheap)), 1, most))
+
+
+def _works_on_several(table: Table, policy: Policy) -> bool:
+    """Whether its edits outgrow two lines when it is shown several failures.
+
+    Their size tells that within a few tries. Their fixes do not, as one change or mere luck may fix several.
+    """
+    (large, enough), tries = policy.large_edits, 1.0
+    aimed = [row for row, child in enumerate(table.candidates) if child.targets]
+    for age, row in enumerate(reversed(aimed)):
+        child, weight = table.candidates[row], policy.slow_fading**age
+        if len(child.targets) > policy.trim_up_to:
+            large += weight * (_lines_changed(table.candidates[table.parents[row]], child) > 2)
+            tries += weight
+    return large / tries > enough
+
+
+def _lines_changed(parent: Candidate, child: Candidate) -> int:
+    before = parent.tree
+    changed = ((before.get(path, ""), text) for path, text in child.tree.items() if before.get(path) != text)
+    return sum(len(set(old.splitlines()) ^ set(new.splitlines())) for old, new in changed)
 
 
 def _further_fixes(ranking: Ranking, policy: Policy) -> float:

@@ -18,6 +18,8 @@ class Policy:
     prior_edits: float = 16  # an operator's own edits outweigh these priors once it has made this many
     aims_well: float = 0.7  # the chance that this reflector fixes what it is shown more often than other failures
     aim: tuple[float, float] = (3, 8)  # if so, by a factor of the first plus the second over the number shown
+    missed_anyway: tuple[float, float] = (0.15, 0.98)  # a shown failure may have a second cause, or go by chance
+    harmless_miss: float = 0.35  # on the odds that an edit breaks nothing, if it missed them all: it may be a guess
     shown_tasks: float = 6  # fixes of shown tasks count for about this many tasks at most: the edit was fitted to them
     least_variance: float = 0.04  # of one rollout, so that no short streak passes for certainty
 
@@ -32,17 +34,18 @@ class Policy:
     most_rollouts: int = 5000  # a free rollout takes time, so it is priced as if the limits allowed only this many
     batch: int = 4  # the fewest rollouts between two estimates
     contenders: int = 6  # the candidates that are considered for the next rollouts
+    steps_at_once: int = 4  # at most, as each is blind to the others' results, which costs score
     proposals_in_turn: int = 5  # a run that affords six times this many may overlap them, and more for each again
 
     # What the reflector gets.
     hidden_every: int = 3  # one search task in this many is never shown, so that every edit can be judged
-    most_failures: int = 24
+    several_failures: tuple[int, int] = (4, 24)  # the fewest and the most that are shown, unless it is just one
+    large_edits: tuple[float, float] = (0.5, 0.14)  # a guess at their share, and the share below which one is shown
     targets_run: int = 8  # of the failures shown, as more would add little evidence
     first_fix: float = 0.3  # the fixes that a reflection makes even if it works on only one failure
     further_fixes: tuple[float, float] = (0.29, 12)  # a guess at the share of the others that it fixes, and its weight
-    slow_fading: float = 0.98  # of that share, so that showing several is tried again now and then
-    fixes_for_several: float = 0.19  # below that share, another reflection fixes more than showing more would
-    fixes_for_most: float = 0.87  # at that share, it is shown `most_failures`
+    slow_fading: float = 0.98  # of those shares, so that showing several is tried again now and then
+    fixes_for_most: float = 0.87  # at that share, it is shown the most
     times_shown: int = 3  # a failure that has been shown this often no longer saves looking for another
     looking_share: float = 0.125  # of what is left, at most, for finding one proposal's failures
     trim_up_to: int = 2  # an edit that was meant for this few failures is cut down to what fixes them

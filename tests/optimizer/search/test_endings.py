@@ -113,7 +113,7 @@ async def test_an_edit_aimed_at_one_failure_loses_the_lines_that_its_fix_does_no
         return [f"Rule {int(min(tasks)) % 4}.", f"Muse {number} times."]
 
     stage = Stage(lambda source, n: f"Rule {n % 4}." in source, lines)
-    await stage.search(replace(POLICY, most_failures=1), TASKS[:60], concurrency=1)
+    await stage.search(replace(POLICY, several_failures=(1, 1)), TASKS[:60], concurrency=1)
     assert (stage.best.count("Rule"), stage.best.count("Muse")) == (4, 0)
 
 

@@ -25,9 +25,9 @@ class Run:
         self.table, self.scale = Table([str(task) for task in TASKS]), scale
         self.add((), level, tasks)
 
-    def add(self, parents, level, tasks, usd=1.0, operator="reflect", **fields):
+    def add(self, parents, level, tasks, usd=1.0, operator="reflect", source="", **fields):
         row = len(self.table.rows)
-        self.table.add_candidate(Candidate(f"c{row}", "", tuple(f"c{x}" for x in parents), operator, **fields))
+        self.table.add_candidate(Candidate(f"c{row}", source, tuple(f"c{x}" for x in parents), operator, **fields))
         for task in tasks:
             score = level(task) if callable(level) else float(task % 10 < level)
             self.table.add_rollout(Rollout(f"c{row}", str(task), 0, self.scale * score, cost_usd=usd))
@@ -198,12 +198,15 @@ def test_cost_allows_for_the_size_of_the_tasks_that_a_candidate_met():
     assert 6 < child <= 10
 
 
-@pytest.mark.parametrize(("fixes", "each", "wanted"), [(1, 0.01, 1), (8, 0.01, 24), (1, 0.0001, 24)])
-def test_more_failures_are_shown_where_they_get_fixed_or_cost_little(fixes, each, wanted):
+@pytest.mark.parametrize(
+    ("lines", "fixes", "each", "wanted"), [(2, 3, 0.01, 1), (5, 0, 0.01, 4), (5, 8, 0.01, 24), (1, 1, 0.0001, 24)]
+)
+def test_more_failures_are_shown_where_they_get_worked_on_or_cost_little(lines, fixes, each, wanted):
     run = Run(3)
     for count in (8, 10) * 5:
         shown = failures(3, count)
         fields = {"targets": frozenset(map(str, shown)), "effort": 0.03 + each * count}
+        fields["source"] = "".join(f"rule {number}\n" for number in range(lines))
         run.add([0], lambda task, fixed=shown[:fixes]: float(task in fixed), shown, **fields)
     assert failures_to_show(run.ranking(), POLICY) == wanted
 

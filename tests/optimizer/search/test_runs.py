@@ -94,7 +94,7 @@ def test_an_equally_accurate_child_at_a_tenth_of_the_cost_wins(serve):
         number, kind = map(int, re.findall(r"parcel (\d+) of kind-(\d)", prompt_of(request))[-1])
         return value(f"bin-{kind}" if number % 5 else "unsure")
 
-    write_parcels(SORTER.replace("Be careful.", "Be careful. " * 300), tasks=120)
+    write_parcels(SORTER.replace("Be careful.", "Be careful. " * 400), tasks=120)
     result = evolve(serve(model), "--max-rollouts", 260, "--holdout", 0.35, "--concurrency", 3).json
     assert result["verdict"] == "cheaper"
     assert "loses less than 5 points" in result["summary"]
