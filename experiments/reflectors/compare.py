@@ -43,12 +43,22 @@ class Scoring:
         self.bench = bench
         self.broker = Broker(bench.models, Journal("calls.sqlite"), replace(bench.settings, budget=1000))
         self.runner = Runner(bench.suite, bench.entry, bench.workers, self.broker)
+        self.slots, self.started = asyncio.Semaphore(bench.concurrency), {}
 
-    async def run(self, source, task):
-        return await self.runner.run(Candidate(SEED if source == self.bench.source else "c1", source), task)
+    def run(self, source, task):
+        """Starts the rollout, unless it has been started."""
+
+        async def in_turn():
+            async with self.slots:
+                return await self.runner.run(Candidate(SEED if source == self.bench.source else "c1", source), task)
+
+        if (source, task.id) not in self.started:
+            self.started[source, task.id] = asyncio.create_task(in_turn())
+        return self.started[source, task.id]
 
     async def held_out(self, source, count):
-        rollouts = [(await self.run(source, task))[0] for task in self.bench.test_tasks[:count]]
+        runs = await asyncio.gather(*(self.run(source, task) for task in self.bench.test_tasks[:count]))
+        rollouts = [rollout for rollout, _ in runs]
         figures = {name: fmean(getattr(x, name) for x in rollouts) for name in ("score", "cost_usd", "tokens")}
         return figures | {"scores": [rollout.score for rollout in rollouts], "source": source}
 
@@ -58,15 +68,19 @@ async def run_gepa(scoring, workload, python):
     bench, spent = scoring.bench, {"agent": [], "reflector": []}
     tasks = {task.id: task for task in bench.search_tasks}
     facts = f"The model is {workload.model}. The entry method is {bench.entry.name}, and keeps its signature."
+    facts += f" A task may take {workload.timeout:g} seconds."
     guide = (files("nooa_opt.operators") / "prompts/runtime.md").read_text()
     job = {"source": bench.source, "seed": bench.settings.seed, "minibatch": workload.minibatch, "guide": guide + facts}
-    job |= {"objective": OBJECTIVE, "validation": list(tasks)[: workload.validation]}
+    job |= {"objective": bench.settings.objective, "validation": list(tasks)[: workload.validation]}
     job["training"] = list(tasks)[workload.validation :]
     pipe = asyncio.subprocess.PIPE
     peer = await asyncio.create_subprocess_exec(python, HERE / "peer.py", stdin=pipe, stdout=pipe, limit=1 << 24)
     while True:
         request, answer = json.loads(await peer.stdout.readline()), job
         if request["kind"] == "score":
+            if request["task"] in job["validation"]:  # it asks for all of them in turn, which is slow
+                for name in job["validation"]:
+                    scoring.run(request["source"], tasks[name])
             rollout, trace = await scoring.run(request["source"], tasks[request["task"]])
             spent["agent"].append(rollout.cost_usd)
             answer = (
@@ -119,8 +133,9 @@ async def main(given):
         reflector=REFLECTOR,
         api_base=given.url,
         price=(f"{workload.model}={TASK_PRICE}", f"{REFLECTOR}={REFLECTOR_PRICE}"),
-        objective=OBJECTIVE,
-        timeout=900,
+        objective=OBJECTIVE + workload.also_wanted,
+        timeout=workload.timeout,
+        concurrency=workload.concurrency,
     )
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=files("nooa_opt"), text=True)
     row = {"workload": given.workload, "seed": given.seed, "commit": commit.strip()}

@@ -3,13 +3,14 @@
 import csv
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
 AGENTS = Path(__file__).parents[2] / "agents"
 TASK_PRICE, REFLECTOR_PRICE = "1,4", "3,15"
 INTENTS, SEARCH_EACH, TEST_EACH = 16, 15, 10
+QUICK = " No task may take more than 0.3 seconds of processor time."
 WORD_PROBLEMS = '''"""Solves word problems."""
 
 from nooa import Agent, PredictStrategy, strategy
@@ -33,18 +34,22 @@ class Workload:
     validation: int
     held_out: int
     our_rollouts: int | None = None  # where they are free but slow, so that our run ends in time
+    timeout: float = 900
+    concurrency: int | None = None
+    also_wanted: str = ""  # follows the objective
 
 
 WORKLOADS = {
     "banking": Workload("local/1.7B", 0.30, minibatch=16, validation=48, held_out=INTENTS * TEST_EACH),
-    "gsm8k": Workload("local/1.7B", 0.20, minibatch=6, validation=20, held_out=50),
+    "gsm8k": Workload("local/1.7B", 0.30, minibatch=6, validation=20, held_out=50),
     "arc": Workload("openai/weak-scripted", 2.00, minibatch=5, validation=50, held_out=200, our_rollouts=600),
 }
+WORKLOADS["arc-quick"] = replace(WORKLOADS["arc"], timeout=10, concurrency=1, also_wanted=QUICK)
 
 
 def lay_out(name: str, seed: int, data: Path) -> str:
     """Write the seed agent and its tasks into the working folder, and give the suite's name."""
-    if name == "arc":
+    if name.startswith("arc"):
         Path("agent.py").write_text((AGENTS / "research.py").read_text())
         return "arc"
     source, search, test = {"banking": _banking, "gsm8k": _gsm8k}[name](Random(seed), data)
