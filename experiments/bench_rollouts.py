@@ -66,18 +66,27 @@ def empty_project() -> Iterator[Path]:
 
 
 @contextlib.asynccontextmanager
-async def rollouts(model: Model, **options: object) -> AsyncIterator[Callable[[int, int], Awaitable[list[Rollout]]]]:
-    """Gives `run(count, concurrency)`. Every rollout has a new task, so none is replayed."""
+async def rollouts(
+    model: Model, changed: str = "", **options: object
+) -> AsyncIterator[Callable[[int, int], Awaitable[list[Rollout]]]]:
+    """Gives `run(count, concurrency)`. Every rollout has a new task, so none is replayed.
+
+    `changed` names an editable module, to run a rewrite of it in place of the seed.
+    """
     models = {"model": ("openai/task",), "price": ("openai/task=1,4",), "api_base": model.url, "budget": 1000}
-    settings = Settings(agent=str(AGENT), suite="suite.jsonl", holdout=0, concurrency=128, **models, **options)
+    settings = Settings(suite="suite.jsonl", holdout=0, concurrency=128, **models, **{"agent": str(AGENT)} | options)
     async with open_bench(settings) as bench:
         with contextlib.closing(Journal(Path(f"journal-{time.monotonic_ns()}.sqlite"))) as journal:
             runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
-            tasks, seed = iter(bench.search_tasks), Candidate("c0", bench.source)
+            tasks, candidate = iter(bench.search_tasks), Candidate("c0", bench.source, files=bench.files)
+            if changed:
+                candidate = Candidate(
+                    "c1", bench.source, files={**bench.files, changed: bench.files[changed] + "X = 1\n"}
+                )
 
             async def one(slots: asyncio.Semaphore) -> Rollout:
                 async with slots:
-                    rollout, trace = await runner.run(seed, next(tasks))
+                    rollout, trace = await runner.run(candidate, next(tasks))
                 if rollout.score != 1 or rollout.calls != 1:
                     raise RuntimeError(f"A rollout went wrong: {rollout}")
                 journal.record_rollout(rollout, trace)
@@ -88,6 +97,54 @@ async def rollouts(model: Model, **options: object) -> AsyncIterator[Callable[[i
                 return await asyncio.gather(*(one(slots) for _ in range(count)))
 
             yield run
+
+
+MODULE = '''"""Rules for part {n} of the shop."""
+
+import re
+
+LIMIT = {n}
+TABLE = {{"standard": 5, "express": 12, "overnight": 30}}
+
+
+class Ledger{n}:
+    """Keeps amounts by customer."""
+
+    def __init__(self) -> None:
+        self.amounts: dict[str, float] = {{}}
+
+    def add(self, customer: str, amount: float) -> None:
+        self.amounts[customer] = self.amounts.get(customer, 0.0) + amount
+
+    def total(self) -> float:
+        return sum(self.amounts.values())
+
+
+def fee(service: str, weight: float) -> float:
+    """The price of sending a parcel."""
+    return TABLE[service] + max(0.0, weight - LIMIT) * 0.5
+
+
+def order_numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"order (\\d+)", text)]
+
+
+def is_large(amount: float) -> bool:
+    return amount > LIMIT
+'''
+
+
+def write_package(name: str, files: int, imported: int) -> str:
+    """A package of that many files under src/, of which the agent imports some. Gives the agent's path."""
+    (folder := Path("src", name)).mkdir(parents=True)
+    (folder / "__init__.py").touch()
+    for n in range(files - 2):
+        (folder / f"part{n}.py").write_text(MODULE.format(n=n))
+    # Through one module, as in a real package. The agent's own file then stays the same size.
+    (folder / "part0.py").write_text("".join(f"from {name} import part{n}\n" for n in range(1, imported - 2)))
+    source = AGENT.read_text().replace("from nooa import", f"from {name} import part0\nfrom nooa import")
+    (folder / "agent.py").write_text(source)
+    return str(folder / "agent.py")
 
 
 def fork_servers(pid: int | None = None) -> list[psutil.Process]:
