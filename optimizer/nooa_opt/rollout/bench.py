@@ -80,6 +80,7 @@ class Bench:
             "agent": _digest(self.source),
             **{f"agent's module {name}.py": _digest(text) for name, text in modules.items()},
             **{f"agent's file {name}": _digest(text) for name, text in self.files.items()},
+            **{f"agent's file {name}": _digest(data) for name, data in self.workers.policy.assets.items()},
             **({"factory": self.workers.policy.factory} if self.workers.policy.factory else {}),
             **({"stand-ins": " ".join(sorted(self.settings.stand_in))} if self.settings.stand_in else {}),
             "suite": self.suite_digest,
@@ -101,7 +102,8 @@ class Bench:
         chosen = getattr(self.suite.scorer, "func", None)
         notes = [f"Scorer: {name}. {known.__doc__}" for name, known in COMPARISONS.items() if known is chosen]
         tasks = self.suite.tasks
-        if unfilled := [name for name in self.entry.parameters if not any(name in task.inputs for task in tasks)]:
+        calls = [turn for task in tasks for turn in task.turns or [task]]
+        if unfilled := [name for name in self.entry.parameters if not any(name in call.inputs for call in calls)]:
             notes.append(f"No task gives {listed(unfilled)}, so {self.entry.name} uses its default.")
         searched = len(self.search_tasks)
         unsealed = sum(task.split != "test" for task in tasks)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from nooa_opt.rollout.sandbox.edited import PROMPT_SUFFIXES, SUFFIXES, Edited, Unfit, in_skill
+from nooa_opt.rollout.sandbox.edited import PROMPT_SUFFIXES, SUFFIXES, Edited, Unfit, skill_of
 from nooa_opt.rollout.sandbox.secrets import Mask
 from nooa_opt.rollout.worker.policy import Policy
 
@@ -17,7 +17,7 @@ def readable_files(policy: Policy, edited: Edited, mask: Mask, source: str) -> d
     code = "\n".join([source, *modules.values()])
     for path in _granted(policy, edited):
         is_prompt = path.suffix in PROMPT_SUFFIXES and (path.name in code or "prompt" in path.parent.name.lower())
-        if is_prompt or (path.suffix in SUFFIXES and in_skill(path)):
+        if is_prompt or (path.suffix in SUFFIXES and skill_of(path)):
             with contextlib.suppress(Unfit):
                 texts.setdefault(path, edited.text_of(path))
     named = {os.path.relpath(path, edited.project): text for path, text in texts.items() if path != edited.entry}
@@ -25,6 +25,7 @@ def readable_files(policy: Policy, edited: Edited, mask: Mask, source: str) -> d
 
 
 def _granted(policy: Policy, edited: Edited) -> Iterator[Path]:
+    yield from (edited.project / name for name in edited.assets)
     for path in (Path(given).resolve() for given in policy.readable):
         if not edited.is_closed(path):
             yield from edited.walk(path) if path.is_dir() else [path]

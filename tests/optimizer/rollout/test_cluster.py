@@ -8,6 +8,7 @@ from nooa_opt.rollout.cluster import coordinator, node
 from nooa_opt.rollout.cluster.reruns import rerun_if_lost
 from nooa_opt.rollout.sandbox.grants import make_policy
 from nooa_opt.rollout.sandbox.process import HostLost
+from nooa_opt.rollout.workers import Job
 from nooa_opt.settings import Settings
 from tests.support.cluster import cluster, tls_variables
 from tests.support.workers import ASKS, agent, alive, eventually, fine, run, says, workers_for, write
@@ -57,9 +58,14 @@ async def test_with_tls_only_a_holder_of_the_certificate_gets_in(tmp_path, monke
 
     for name, file in tls_variables(tmp_path).items():
         monkeypatch.setenv(name, file)
+    write({"prompts/a.md": "a"})
     with cluster(tmp_path, 1, "tls") as running:
         with dask.config.set(dask.config.merge(dask.config.config, dask.config.collect_env())):
-            async with workers_for(cluster=running.address, allow_net=True) as workers:
+            async with workers_for(cluster=running.address, allow_net=True, edit=("prompts",)) as workers:
+                job = Job(
+                    agent("return open('prompts/a.md').read()"), "Probe.run", {}, "m", files={"prompts/a.md": "b"}
+                )
+                assert (await workers.run(job, {}, lambda: 0.0)).answer == "b"
                 assert (await run(workers, ASKS, model=fine)).answer == "fine"
         with pytest.raises(BadInput, match="tls settings"):
             async with workers_for(cluster=running.address):

@@ -28,6 +28,7 @@ async def run_all(suite, server=None, times=1):
     async with open_bench(settings := settings_for(suite, server, holdout=0)) as bench:
         with closing(Journal.temporary()) as journal:
             runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
+            assert not any("No task gives" in note for note in bench.notes)
             done = [await runner.run(Candidate(SEED, bench.source), task) for task in [*bench.suite.tasks] * times]
             assert await runner.first_rescored(done) is None
             return done

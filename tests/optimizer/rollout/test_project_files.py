@@ -63,9 +63,7 @@ def _project():
     write(PROJECT)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"no_sandbox": True}, {"edit": (".",), "allow_read": (".",), "python": sys.executable}]
-)
+@pytest.mark.parametrize("options", [{}, {"no_sandbox": True}, {"edit": (".",), "allow_read": (".",)}])
 async def test_a_rollout_imports_and_reads_the_candidates_files_and_leaves_the_users_alone(options):
     async with Workers(settings(**options), ["a.csv"]) as workers:
         new, seed = await attempt(workers, REWRITE, text=""), await attempt(workers, {}, text="")
@@ -95,6 +93,15 @@ async def test_a_rollout_can_neither_change_its_tree_nor_read_what_is_closed_or_
         assert "may not be written" in (await attempt(workers, {"../out.py": ""})).error
         broken = await attempt(workers, {"src/shop/rates.py": "\n1 / 0"})
         assert "src/shop/rates.py, line 2" in broken.error
+
+
+async def test_a_skill_runs_the_candidates_script_and_reads_its_other_files():
+    write({"skills/refunds/scripts/cap.py": "print(1)"})
+    uses = "skill = nooa.TextSkill(path='skills/refunds')\n"
+    uses += "return [await skill.run_script('cap.py'), skill.read_file('limits.csv')]"
+    async with Workers(settings(factory=None, edit=("skills/refunds/scripts",), allow_exec=True), []) as workers:
+        result = await attempt(workers, {"skills/refunds/scripts/cap.py": "print(2)"}, agent(uses), "Probe.run")
+    assert [text.strip() for text in result.answer] == ["2", "1,2"]
 
 
 async def test_suites_scorers_and_secrets_are_neither_editable_nor_shown():

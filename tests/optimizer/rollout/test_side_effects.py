@@ -16,6 +16,7 @@ from nooa_opt.rollout.broker import Broker
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.sandbox.gateway import serve_gateway
 from nooa_opt.rollout.sandbox.grants import read_project
+from nooa_opt.rollout.workers import Job
 from nooa_opt.store.journal import Journal
 from tests.support.suites import agent, settings_for, write
 from tests.support.workers import agent as probe
@@ -238,6 +239,13 @@ async def test_ordinary_clients_reach_the_allowed_host_and_no_other():
             ):
                 assert "Operation not permitted" in (await run(workers, probe(bare, "import _socket"))).error
         assert not other.bodies
+
+
+async def test_a_seed_that_swallows_an_async_clients_refusal_is_told_what_it_needs(service):
+    body = f"try: await httpx.AsyncClient().post('http://{service.host}')\nexcept httpx.HTTPError: return 'down'"
+    async with workers_for(seed := probe(body, "import httpx")) as workers:
+        result = await workers.run(Job(seed, "Probe.run", {}, "openai/task", seed=True), {}, lambda: 0.0)
+    assert (result.answer, result.needs) == ("down", ["--allow-net"])
 
 
 async def test_the_gateway_checks_the_host_itself():

@@ -16,6 +16,7 @@ PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl"
 # A folder's tables and JSON may hold answers, so those are editable only when they are named.
 SUFFIXES = (".py", ".sh", *PROMPT_SUFFIXES)
 MAX_FILE_BYTES = 256 << 10
+MAX_ASSET_BYTES = 32 << 20
 MAX_FILES = 2000
 _NOT_THE_AGENTS = {"__pycache__", "node_modules", *SITE_FOLDERS}
 _CREDENTIALS = re.compile(r"(secrets?|credentials?)(\.|$)", re.IGNORECASE)
@@ -36,7 +37,8 @@ class Edited:
     keys: list[str]
     named: list[str] = field(default_factory=list)  # the files and folders that were given
     files: dict[str, str] = field(default_factory=dict)  # all but the entry file
-    assets: list[Path] = field(default_factory=list)  # the other files of skills, which rollouts only read
+    skills: list[str] = field(default_factory=list)  # the folders of the skills that hold any of them
+    assets: dict[str, bytes] = field(default_factory=dict)  # the other files of those skills, which are only read
     skipped: dict[str, str] = field(default_factory=dict)  # why each file that looks editable is not
 
     def allows(self, name: str) -> bool:
@@ -117,10 +119,20 @@ class Edited:
                     self.files[self._name(path)] = self.text_of(path)
                 except Unfit as unfit:
                     self.skipped[self._name(path)] = str(unfit)
-            elif path != self.entry and in_skill(path):
-                self.assets.append(path)
             if len(self.files) > MAX_FILES:
                 raise BadInput(f"--edit {self._name(folder)}: that makes over {MAX_FILES:,} files. Name fewer.")
+
+    def add_assets(self, skill: Path) -> None:
+        """A skill refuses a file that is only linked into its folder, so a rollout needs a copy of each."""
+        self.skills.append(self._name(skill))
+        for path in self.walk(skill):
+            if (name := self._name(path)) not in self.files and path != self.entry and os.access(path, os.R_OK):
+                if path.stat().st_size + sum(map(len, self.assets.values())) > MAX_ASSET_BYTES:
+                    raise BadInput(
+                        f"--edit: with {name}, the skills hold over {MAX_ASSET_BYTES >> 20} MB. Move it out."
+                    )
+                if not secrets_in(name, (data := path.read_bytes()).decode(errors="replace"), self.keys):
+                    self.assets[name] = data
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.project).as_posix()
@@ -134,11 +146,16 @@ def find_edited(settings: Settings, imports: Imports, private: set[Path]) -> Edi
     edited = Edited(Path.cwd(), Path(imports.agent_file), closed, list(variable_secrets(settings.allow_env)))
     for given in settings.edit:
         edited.add(given)
+    granted = [Path(path).resolve() for path in settings.allow_read if settings.edit]
+    modules = [path for path in map(Path, imports.sources) if is_within(path, granted)]
+    skills = {skill_of(edited.project / path) for path in (*map(Path, edited.files), *modules)}
+    for skill in sorted(skill for skill in skills if skill and skill.is_relative_to(edited.project)):
+        edited.add_assets(skill)
     return edited
 
 
-def in_skill(path: Path) -> bool:
-    return any((folder / "SKILL.md").is_file() for folder in path.parents)
+def skill_of(path: Path) -> Path | None:
+    return next((folder for folder in path.parents if (folder / "SKILL.md").is_file()), None)
 
 
 def _is_foreign(folder: Path) -> bool:

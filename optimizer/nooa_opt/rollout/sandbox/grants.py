@@ -1,5 +1,6 @@
 """Turns the user's options into the policy that workers live under."""
 
+import base64
 import os
 import re
 from collections.abc import Sequence
@@ -46,10 +47,11 @@ def read_project(settings: Settings, private_paths: Sequence[str]) -> Project:
         roots=[str(root) for root in imports.roots],
         modules=imports.modules,
         factory=imports.factory,
-        edited=edited.named,
+        edited=[*edited.named, *edited.skills],
         files=edited.files | entry if edited.named else {},
+        assets={name: base64.b64encode(data).decode() for name, data in edited.assets.items()},
         libraries=sorted(imports.libraries),
-        readable=[*(_readable(path, private) for path in settings.allow_read), *map(str, edited.assets)],
+        readable=[_readable(path, private) for path in settings.allow_read],
         private=sorted(map(str, private)),
         variables=[_variable(name, settings) for name in settings.allow_env],
         stand_ins=_model_variables(settings, imports),

@@ -61,6 +61,11 @@ def follow_imports(
             pending += _imported(text, name if file.name == "__init__.py" else name.rpartition(".")[0])
     _add_namespaces(found)
     found.libraries = {name for name in found.libraries if name.partition(".")[0] not in found.modules}
+    # A package in `src` that the agent is no part of may be installed too, and is then readable as any library is.
+    apart = [folder for folder in layouts if folder not in (agent.parent, root, Path.cwd())]
+    found.libraries |= {
+        name for name, (file, _) in found.modules.items() if "." not in name and is_within(Path(file), apart)
+    }
     return found
 
 

@@ -105,7 +105,7 @@ class Needs:
     @cached_property
     def _in_tree(self) -> set[Path]:
         """The editable files and their folders, of which each rollout has a copy."""
-        names = map(Path, (*self._policy.files, *self._policy.edited))
+        names = map(Path, (*self._policy.files, *self._policy.assets, *self._policy.edited))
         return {self._project / place for name in names for place in (name, *name.parents)}
 
     def _is_withheld(self, path: Path) -> bool:

@@ -3,6 +3,7 @@
 Real files work for any library and any program, on every system. A tree is written once, and no rollout can change it.
 """
 
+import base64
 import hashlib
 import json
 import os
@@ -14,13 +15,18 @@ from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
 
 
+def _encoded(texts: Mapping[str, str]) -> dict[str, bytes]:
+    return {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
 class Trees:
     def __init__(self, policy: Policy, home: Path) -> None:
         self._policy, self._project, self._home = policy, Path(policy.project), home
         self._made: dict[str, Path] = {}
         code = {Path(file): text for file, text in policy.modules.values()}
         inside = {path.relative_to(self._project): code[path] for path in code if self._project in path.parents}
-        self._seed = {str(name): text for name, text in inside.items()} | dict(policy.files)
+        self._seed = _encoded({str(name): text for name, text in inside.items()} | dict(policy.files))
+        self._seed |= {name: base64.b64decode(data) for name, data in policy.assets.items()}
 
     def with_changes(self, changes: Mapping[str, str]) -> Path:
         """The folder that holds the seed's files, with these in their place."""
@@ -35,16 +41,16 @@ class Trees:
     def _write(self, tree: Path, changes: Mapping[str, str]) -> None:
         # Unchanged files are hard links to the seed's copy, unless a rollout could write through them.
         shared = self.with_changes({}) if changes and self._policy.confined else None
-        files = self._seed | dict(changes)
+        files = self._seed | _encoded(changes)
         folders = [name for name in self._policy.edited if name not in files]
         for folder in {".", *folders, *(str(Path(name).parent) for name in files)}:
             (tree / folder).mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
+        for name, data in files.items():
             if shared and name not in changes:
                 (tree / name).hardlink_to(shared / name)
             else:
-                (tree / name).write_bytes(text.encode(errors="replace"))
-                if text.startswith("#!"):
+                (tree / name).write_bytes(data)
+                if data.startswith(b"#!"):
                     (tree / name).chmod(0o755)
         granted = map(Path, self._policy.readable if self._policy.confined else [self._policy.project])
         self._link(tree, (self._project if path in self._project.parents else path for path in granted))

@@ -38,6 +38,12 @@ def in_cell() -> bool:
     return any(not frame.f_code.co_filename.startswith(("/", "<frozen")) for frame in _frames())
 
 
+def is_async_client() -> bool:
+    """Such a client connects in a task of its own, whose stack does not show who asked."""
+    modules = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame in _frames()}
+    return not modules.isdisjoint(("anyio", "aiohappyeyeballs")) and "importlib" not in modules and not in_cell()
+
+
 def is_globbing() -> bool:
     """Whether a folder is being listed only to match a pattern."""
     modules = ((frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in _frames())

@@ -12,7 +12,7 @@ from pathlib import Path
 from traceback import format_exception_only, walk_tb
 from typing import Any
 
-from nooa_opt.rollout.worker.callers import Asker, asker, in_cell
+from nooa_opt.rollout.worker.callers import Asker, asker, in_cell, is_async_client
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
 from nooa_opt.rollout.worker.paths import is_secret, is_within
@@ -21,6 +21,7 @@ from nooa_opt.rollout.worker.policy import Policy
 _NO_NET = "The sandbox denies network access. --allow-net permits it, and --allow-host HOST opens one host."
 _NO_HOST = "The sandbox denies connecting there. --allow-host {} permits it."
 _NAMES_A_HOST = re.compile(re.escape(_NO_HOST).replace(r"\{\}", r"\S+"))
+_NO_CONNECTION = "All connection attempts failed"  # what an async client makes of a refusal
 _NO_PROGRAMS = "The sandbox denies starting programs. --allow-exec permits it."
 _NO_WRITING = "The sandbox denies writing outside the working folder. Only --no-sandbox permits it."
 _NO_SECRETS = "The sandbox denies reading answers, keys and the run's records, even under --allow-read."
@@ -68,8 +69,8 @@ class Denials:
     def refuse_host(self, address: str) -> OSError:
         self.count += 1
         refusal = _NO_HOST.format(address)
-        if not in_cell() or self._is_the_agents():  # An async client connects in a task of its own, with no caller.
-            self._signs[refusal] = lambda: refusal
+        if not in_cell() or self._is_the_agents():
+            self._signs[refusal] = self._signs[_NO_CONNECTION] = lambda: refusal
             self._lookups.add("host", address)
         return PermissionError(errno.EPERM, refusal)
 
@@ -117,6 +118,9 @@ class Denials:
                     self._signs[f"{os.strerror(code)}: {path!r}"] = partial(self._of_file, code, path)
         elif event in self._refusals and (event != "socket.__new__" or arguments[1] not in (socket.AF_UNIX, -1)):
             refusal = self._refusals[event]
+            if refusal == _NO_NET and is_async_client():
+                self._lookups.add("option", "--allow-net")
+                self._signs[_NO_CONNECTION] = lambda: refusal
             if self._is_the_agents():
                 self._signs[refusal] = lambda: refusal
             if refusal == _NO_NET:

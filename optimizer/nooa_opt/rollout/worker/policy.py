@@ -22,8 +22,9 @@ class Policy:
     roots: list[str]  # the folders in which the agent's local modules are found
     modules: Mapping[str, Sequence[str]]  # each local module's file and text, by name
     factory: str | None  # as module:function
-    edited: list[str]  # the files and folders of --edit, relative to `project`
+    edited: list[str]  # the files and folders of --edit, and the skills that they are in, relative to `project`
     files: Mapping[str, str]  # with --edit, the seed's editable files and its entry file, named likewise
+    assets: Mapping[str, str]  # the other files of edited skills, in base64
     libraries: list[str]  # the other modules that the seed imports
     readable: list[str]
     private: list[str]
