@@ -72,13 +72,19 @@ def row(name: str, parts: list[float]) -> str:
     return f"| {name} | {' | '.join(f'{part:.1f}' for part in parts)} | **{sum(parts):.1f}** |"
 
 
+def machine() -> str:
+    """Other work raises CPU time too, through the caches."""
+    cores, load = len(psutil.Process().cpu_affinity()), psutil.getloadavg()[0]
+    return f"{MACHINE}, using {cores} of the cores at a load of {load:.1f}"
+
+
 def measure_one_file(model: Model, peer: str | None) -> dict[str, Any]:
     memory = asyncio.run(memory_mb(model))
     rows = {f"Confined, {count:,} rollouts": asyncio.run(cpu_ms(model, count)) for count in (100, 1000)}
     if peer:
         rows["Confined, on NVIDIA's runtime (`--python`)"] = asyncio.run(cpu_ms(model, 40, python=peer))
     fresh = peer and statistics.median(fresh_ms(model, peer) for _ in range(5))
-    return {"machine": MACHINE, "memory_mb": memory, "cpu_ms": rows, "fresh_ms": fresh}
+    return {"machine": machine(), "memory_mb": memory, "cpu_ms": rows, "fresh_ms": fresh}
 
 
 def measure_projects(model: Model) -> dict[str, Any]:
@@ -96,7 +102,7 @@ def measure_projects(model: Model) -> dict[str, Any]:
         },
     }
     rounds = [{name: asyncio.run(cpu_ms(model, EACH, **case)) for name, case in cases.items()} for _ in range(ROUNDS)]
-    return {"machine": MACHINE, "cpu_ms": {name: [one[name] for one in rounds] for name in cases}}
+    return {"machine": machine(), "cpu_ms": {name: [one[name] for one in rounds] for name in cases}}
 
 
 def one_file_section(results: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """Finds the turns of conversations among a suite's rows, and makes one task of each conversation."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -22,7 +23,8 @@ _ASKING, _ANSWERING = ("user", "human"), ("assistant", "ai")
 def conversation_of(row: Row) -> str:
     """Empty for a row that stands alone. A workbook may hold one id both as 7 and as 7.0."""
     cell = cell_at(row.cells, ID_COLUMN)
-    return "" if is_blank(cell) else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    name = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return "" if is_blank(cell) else unicodedata.normalize("NFKC", name).strip()
 
 
 def shared_stages(names: Sequence[str], stages: Sequence[str | None]) -> list[str | None]:
@@ -35,10 +37,11 @@ def in_turn_order(suite: Suite, rows: Sequence[Row], names: Sequence[str]) -> Su
     """The suite, with each task marked with its conversation, whose turns are put in order."""
     cells = [cell_at(row.cells, TURN_COLUMN) for row in rows]
     numbered, column = not all(map(is_blank, cells)), Column({"type": "integer"}, cells)
+    sizes = Counter(names)
     conversations: dict[str | int, list[tuple[int, Task]]] = defaultdict(list)
     for index, (task, name, cell) in enumerate(zip(suite.tasks, names, cells, strict=True)):
         number = column.convert(cell) if not is_blank(cell) and column.fits(cell) else None
-        if name and numbered and number is None and names.count(name) > 1:
+        if name and numbered and number is None and sizes[name] > 1:
             raise SuiteError(f"{task.where}: the turn is {shown(cell)}. Number the turns of {name!r}: 1, 2, 3.")
         if not name and (number or 0) > 1:
             raise SuiteError(f"{task.where} is turn {number}, but has no {ID_COLUMN}. Fill it in on every row.")
@@ -48,10 +51,23 @@ def in_turn_order(suite: Suite, rows: Sequence[Row], names: Sequence[str]) -> Su
         for (number, one), (following, other) in pairwise(turns):
             if number == following:
                 raise SuiteError(f"{one.where} and {other.where} are both turn {number} of {one.conversation!r}.")
+    if numbered:
+        _refuse_misspelt_ids([turns for turns in conversations.values() if turns[0][1].conversation])
     unordered = not numbered and len(conversations) < len(rows)
     remarks = [f"There is no column {TURN_COLUMN!r}, so turns run in the order of their rows."] * unordered
     tasks = [task for turns in conversations.values() for _, task in turns]
     return replace(suite, tasks=tasks, remarks=(*suite.remarks, *remarks))
+
+
+def _refuse_misspelt_ids(conversations: list[list[tuple[int, Task]]]) -> None:
+    """`Ann` and `ann` may be two conversations, but not if one starts late, with turns that the other lacks."""
+    alike: dict[str, tuple[Task, set[int]]] = {}
+    for turns in sorted(conversations, key=lambda turns: turns[0][0]):
+        (start, task), numbers = turns[0], {number for number, _ in turns}
+        first, taken = alike.setdefault(fold(task.conversation), (task, numbers))
+        if first is not task and start > 1 and taken.isdisjoint(numbers):
+            names = f"{first.conversation!r} and {task.conversation!r}"
+            raise SuiteError(f"{first.where} and {task.where} have the ids {names}. Spell one conversation's alike.")
 
 
 def turn_by_turn(given: Suite, reading: Suite, method: Signature) -> Suite:
@@ -77,6 +93,7 @@ def turn_by_turn(given: Suite, reading: Suite, method: Signature) -> Suite:
 def _turns_of(task: Task, chat: Turns, name: str, scored: bool) -> Iterator[Task]:
     """The last text before the user speaks again is the answer. Calls of tools are the agent's own to make."""
     starts = [index for index, turn in enumerate(chat) if role_of(turn) in _ASKING]
+    task = replace(task, group=task.group or task.conversation)  # Such rows may be one chat, cut at different turns.
     if len(starts) < 2:
         yield task
         return

@@ -161,10 +161,13 @@ class Runner:
         with _blaming("The environment", task, services):
             return await environments.act(body)
 
-    @staticmethod
-    async def _reply(dialogue: Dialogue, task: Task, services: RolloutServices, answer: Any) -> Any:
-        with _blaming("The simulated user", task, services):
-            return await dialogue.reply(task, services, answer)
+    async def _reply(self, dialogue: Dialogue, task: Task, services: RolloutServices, answer: Any) -> Any:
+        culprit, seconds, tab = "The simulated user", self._scorer_seconds, self._judge_tabs[services]
+        with _blaming(culprit, task, services):
+            try:
+                return await await_within(seconds, dialogue.reply(task, services, answer), lambda: tab.waited)
+            except ScorerTimeout:
+                raise _fault(culprit, task, f"it said nothing within {seconds:g} seconds (--timeout).") from None
 
     async def _grade(
         self, task: Task, result: Result, history: Sequence[Turn], services: RolloutServices

@@ -88,6 +88,7 @@ def test_a_chat_is_a_conversation_unless_the_method_takes_it_whole():
         ("a,1,x,y,\na,next,z,y,\n", "row 3: the turn is 'next'"),
         ("a,1,x,y,\n,2,z,y,\n", "row 3 is turn 2, but has no conversation_id"),
         ("a,1,x,,\na,2,z,,\nb,1,x,y,\n", "row 2: no turn of this conversation has an expected answer"),
+        ("A,1,x,y,\na,2,z,y,\n", "have the ids 'A' and 'a'"),
         ("a,1,x,y,train\na,2,z,y,test\n", "in different splits"),
     ],
 )
