@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint test-real
 
 demo: .venv/.local
-	$(BIN)/nooa-opt evolve agents/triage.py --suite tickets --model local --max-time 480
+	$(BIN)/nooa-opt evolve agents/triage.py --suite tickets --model local/1.7B --max-time 480
 	$(BIN)/nooa-opt diff
 
 test: .venv/.dev

@@ -149,7 +149,7 @@ def tasks(llm):
 
 
 @hidden
-async def main(model: str = "local") -> None:
+async def main(model: str = "local/3B") -> None:
     llm, rows = get_llm_client(model, temperature=0), []
     for kind, need, call, check in tasks(llm):
         try:

@@ -11,7 +11,7 @@ SIZES = {
     "1.7B": "SmolLM2-1.7B-Instruct",
     "3B": "SmolLM3-3B",
 }
-DEFAULT_SIZE = "1.7B"
+DEFAULT_SIZE = "3B"
 
 
 class LocalModelError(RuntimeError):
