@@ -67,6 +67,9 @@ def test_each_fault_is_fixed_in_its_own_file_committed_and_checked(server):
 def test_a_subagent_alone_is_improved_then_joined_by_the_users_edit_and_started_from(server, monkeypatch):
     for fault in list(FIXES)[:2]:
         monkeypatch.delitem(FIXES, fault)
+    desk = Path("src/support/desk.py")
+    client = '(Agent, llm=get_llm_client("openai/retired", temperature=0))'
+    desk.write_text("from nooa.unifiedllm import get_llm_client\n" + desk.read_text().replace("(Agent)", client))
     rows = Path("cases.jsonl").read_text().splitlines(keepends=True)
     Path("cases.jsonl").write_text("".join(row for row in rows if "escalate" in row))
     command("evolve", *server.options(), "--holdout", "0", "--only", "RiskAgent", "--concurrency", "2")
@@ -81,6 +84,8 @@ def test_a_subagent_alone_is_improved_then_joined_by_the_users_edit_and_started_
     Path("mine", TOOLS).write_text(Path(TOOLS).read_text().replace("max(0", "max(1"))
     assert f"{TOOLS}::Refunds.amount was changed, but only" in command("submit", "mine", status=2).err
 
+    assert "takes the place of openai/retired" in command("apply", "seed").out
+    assert 'get_llm_client("openai/task", temperature=0)' in desk.read_text()
     command("evolve", "--start-from", "r1", "--operator", "repair")
     assert nooa_opt.load().files() == best
 

@@ -84,16 +84,16 @@ class Command:
         return Proposal(parent.source, reason, (parent.id,), shown, targets=shown).making(after, parent.tree)
 
     def _collect(self, folder: Path, project: Project, parent: Tree) -> Tree:
-        """All that it wrote under `project/` goes to the gates, but for hidden files and caches that are new."""
+        """Any change to a file that it was given goes to the gates, as does each new file that may be added."""
         known = {**project.readable, **parent}
         places = {ENTRY: folder / self.agent.name} | {path: folder / PROJECT / path for path in parent.files}
         for file in sorted((folder / PROJECT).rglob("*")):
             path = file.relative_to(folder / PROJECT).as_posix()
-            is_cache = "__pycache__" in path or file.name.startswith(".")
+            is_hidden = file.name.startswith(".")
             if (
                 file.is_file()
                 and not file.is_symlink()
-                and (path in known or (project.editable(path) and not is_cache))
+                and (path in known or (project.editable(path) and not is_hidden))
             ):
                 places[path] = file
         texts = {path: file.read_bytes().decode() for path, file in places.items()}

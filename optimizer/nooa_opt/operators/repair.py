@@ -60,7 +60,7 @@ class Repair:
         scope = situation.scope()
         files = {path: text for path, text in broken.files.items() if not scope.project.refusal(path, parent.tree)}
         draft = parent.tree | files | {ENTRY: broken.draft}
-        strayed = whole and scope.objection(draft)
+        strayed = whole and scope.objection(draft, draft.since(parent.tree))
         originals = "\n".join(change.before for change in tree_changes(parent.tree, draft)) if strayed else ""
 
         def evidence(room: int, source: str) -> dict[str, Any]:

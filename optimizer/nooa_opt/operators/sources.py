@@ -58,6 +58,7 @@ def other_files(situation: Situation, tree: Tree, room: int, first: Collection[s
             whole.append(files[path])
         else:
             rest.append(files[path])
+    whole.sort(key=lambda file: (not file.editable, file.path))  # a steady order lets providers cache the prompt
     return Sources(tuple(whole), tuple(rest[:MOST_LISTED]), len(rest[MOST_LISTED:]))
 
 

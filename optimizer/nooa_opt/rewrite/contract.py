@@ -11,8 +11,6 @@ def broken_contract(seed: str, source: str, entry: Signature) -> str | None:
     old, new = (find_method(text, entry.owner, entry.method) for text in (seed, source))
     if (entry.owner in classes(seed) and entry.owner not in classes(source)) or (old and not new):
         return f"The entry method {entry.name} is gone."
-    if idle := sorted(set(agents(source)) - {*classes(seed), *read.names_in(read.parse(source))}):
-        return f"Nothing uses the new class {idle[0]}. It is {entry.name} that is run, so change that."
     if not old or not new:  # inherited from another file
         return None
     if type(old) is type(new) and _takes_the_same(seed, old, source, new):
@@ -24,6 +22,11 @@ def broken_contract(seed: str, source: str, entry: Signature) -> str | None:
         )
     head = f"{'async ' * isinstance(old, ast.AsyncFunctionDef)}def {old.name}({ast.unparse(old.args)})"
     return f"The entry method must stay `{head}`, as other code calls it. A new parameter needs a default."
+
+
+def idle_agent(before: str, after: str, entry: Signature) -> str | None:
+    idle = sorted(set(agents(after)) - {*classes(before), *read.names_in(read.parse(after))})
+    return f"Nothing uses the new class {idle[0]}. It is {entry.name} that is run, so change that." if idle else None
 
 
 def _takes_the_same(seed: str, old: read.Function, source: str, new: read.Function) -> bool:

@@ -4,21 +4,21 @@ import difflib
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.clients import changed_route
-from nooa_opt.rewrite.contract import broken_contract
+from nooa_opt.rewrite.clients import changed_route, clients_in
+from nooa_opt.rewrite.contract import broken_contract, idle_agent
 from nooa_opt.rewrite.flaws import flaws
 from nooa_opt.rewrite.hardcoding import Memorised
 from nooa_opt.rewrite.knobs import find_knobs
 from nooa_opt.rewrite.scope import Scope, marked_files
 from nooa_opt.rewrite.trees.formats import unreadable
-from nooa_opt.rewrite.trees.kinds import is_python
-from nooa_opt.rewrite.trees.links import Links
+from nooa_opt.rewrite.trees.kinds import is_python, python_files
+from nooa_opt.rewrite.trees.links import Links, defined_in
 from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.tree import ENTRY, Tree
 from nooa_tasks import Signature, Task
@@ -67,12 +67,14 @@ class Gates:
                 return why
         if any(_is_same(tree, other) for other in self._tried[self._vocabularies(tree)]):
             return DUPLICATE
-        seed, source = self._as_one_file(tree)
+        modules = [path for path, text in changed.items() if path and is_python(path, self.seed.get(path, ""), text)]
+        typed, source = self._with_types(tree, modules), _joined(tree, modules)
         return (
-            broken_contract(seed, source, self.entry)
+            broken_contract(_joined(self.seed, typed), _joined(tree, typed), self.entry)
+            or idle_agent(_joined(parent | {ENTRY: self.seed.source}, modules), source, self.entry)
             or " ".join(islice(self._new_flaws(tree, changed), _MOST_FLAWS))
-            or changed_route(seed, source)
-            or self.scope.objection(tree)
+            or changed_route(self._seed_clients, source)
+            or self.scope.objection(tree, changed)
             or self._unrunnable(tree.source, tree.files)
             or self._memorised.objection(changed, [self.seed, parent])
         )
@@ -93,17 +95,29 @@ class Gates:
     def _excused_imports(self) -> set[str]:
         return set(self._broken_imports(self.seed))
 
-    def _as_one_file(self, tree: Tree) -> tuple[str, str]:
-        """The seed and `tree`, each as its changed modules and then the agent's file, which may use their classes."""
-        changed = tree.files_since(self.seed)
-        paths = [*(path for path, text in changed.items() if is_python(path, self.seed.get(path, ""), text)), ENTRY]
-        seed, source = ("\n".join(side.get(x, "").removeprefix(read.BOM) for x in paths) for side in (self.seed, tree))
-        return seed, source
+    @cached_property
+    def _seed_clients(self) -> str:
+        """The seed's modules that make a model client, which a new client must be like."""
+        return _joined(self.seed, [path for path, text in python_files(self.seed).items() if path and clients_in(text)])
+
+    def _with_types(self, tree: Tree, modules: list[str]) -> list[str]:
+        """These modules, and those of earlier edits that define a type which they or the agent's file name."""
+        earlier = python_files(Tree("", tree.files_since(self.seed)))
+        found = [ENTRY, *modules]
+        for path in found:
+            names = set(re.findall(r"\b[A-Z]\w*[a-z]\w*", tree[path]))
+            found += [x for x, text in earlier.items() if x not in found and names & defined_in(text, imports=False)]
+        return [path for path in found[1:] if is_python(path, self.seed.get(path, ""))]
 
     def _vocabularies(self, tree: Tree) -> frozenset[tuple[str, int]]:
         """Duplicates share these, so a resumed run need not parse all its candidates."""
         words = ((path, _vocabulary(text)) for path, text in tree.since(self.seed).items())
         return frozenset(x for x in words if x[0] not in self.seed or x[1] != _vocabulary(self.seed[x[0]]))
+
+
+def _joined(tree: Tree, modules: Iterable[str]) -> str:
+    """These modules and then the agent's file as one source, for the checks that follow names from one to another."""
+    return "\n".join(tree.get(path, "").removeprefix(read.BOM) for path in (*modules, ENTRY))
 
 
 def _in(path: str, why: str | None) -> str:

@@ -8,8 +8,11 @@ from nooa_opt.rewrite.outline import BOM, lines_of, unused
 
 FRONT_MATTER, OPENING = "(front matter)", "(opening)"
 FENCE = re.compile(r"[ \t]*(?P<fence>`{3,}|~{3,})[ \t]*(?P<info>[^`]*?)\s*")
-_FRONT = re.compile(rf"{BOM}?\s*---[ \t]*\r?\n(?:.*\n)*?---[ \t]*(?:\r?\n|\Z)(?:[ \t]*\r?\n)*")
-_HEADING = re.compile(rf"{BOM}? {{0,3}}(#{{1,6}})[ \t]+(\S.*?)(?:[ \t]+#+)?\s*")
+_NEWLINE = r"(?>\r\n|\r|\n)"
+_END = rf"[ \t]*{_NEWLINE}"
+_FRONT = re.compile(rf"{BOM}?\s*---{_END}(?:[^\r\n]*{_NEWLINE})*?---(?:{_END}|[ \t]*\Z)(?:{_END})*")
+_UNDERLINE = re.compile(r"(?:={2,}|-{2,})\s*")
+_HEADING = re.compile(rf"{BOM}? {{0,3}}(#{{1,6}})[ \t\xa0]+(\S.*?)(?:[ \t]+#+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Section:
 
     @property
     def body(self) -> str:
-        return (self.text.partition("\n")[2] if self.level else self.text).strip()
+        heading_lines = 0 if not self.level else 1 if _HEADING.match(self.text) else 2
+        return "".join(lines_of(self.text)[heading_lines:]).strip()
 
 
 def sections(text: str) -> dict[str, Section]:
@@ -30,10 +34,10 @@ def sections(text: str) -> dict[str, Section]:
     front = _front_matter(text)
     found = {FRONT_MATTER: Section(FRONT_MATTER, 0, front)} if front else {}
     lines = lines_of(text[len(front) :])
-    headings = {row: match for row in _outside_fences(lines) if (match := _HEADING.fullmatch(lines[row]))}
+    headings = dict(_headings(lines))
     starts = sorted({0, *headings}) if lines else []
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        title, level = (headings[start][2], len(headings[start][1])) if start in headings else (OPENING, 0)
+        title, level = headings.get(start, (OPENING, 0))
         found[unused(title, found)] = Section(title, level, "".join(lines[start:end]))
     return found
 
@@ -47,7 +51,19 @@ def with_subsections(found: dict[str, Section], name: str) -> list[str]:
 def prose_rows(text: str) -> set[int]:
     """The lines, counted from zero, that are neither front matter, code nor a heading."""
     lines, start = lines_of(text), len(lines_of(_front_matter(text)))
-    return {start + row for row in _outside_fences(lines[start:]) if not _HEADING.fullmatch(lines[start + row])}
+    rows = set(_outside_fences(lines[start:])) - dict(_headings(lines[start:])).keys()
+    return {start + row for row in rows if not _UNDERLINE.fullmatch(lines[start + row])}
+
+
+def _headings(lines: list[str]) -> Iterator[tuple[int, tuple[str, int]]]:
+    """The row of each, with its title and level. One may be underlined, and not start with `#`."""
+    padded = ["", *lines, ""]
+    for row in _outside_fences(lines):
+        above, line, below = padded[row : row + 3]
+        if found := _HEADING.fullmatch(line):
+            yield row, (" ".join(found[2].split()), len(found[1]))
+        elif not above.strip() and re.match(rf"{BOM}?\w", line) and _UNDERLINE.fullmatch(below):
+            yield row, (line.removeprefix(BOM).strip(), 1 if "=" in below else 2)
 
 
 def _front_matter(text: str) -> str:

@@ -15,9 +15,11 @@ def with_sections(text: str, block: str, *, whole: bool = False) -> str:
     if whole or not any(section.level for section in old.values()):
         refuse_abridged(text, block)
         kept = [FRONT_MATTER] if set(new) - {FRONT_MATTER} else list(old)
-        return _joined(text, list(({name: old[name] for name in kept if name in old} | new).values()))
+        parts = {name: old[name] for name in kept if name in old} | new
+        return _joined(text, sorted(parts.values(), key=lambda section: section.title != FRONT_MATTER))
     new = {name: section for name, section in new.items() if section.level or not is_placeholder(section.body)}
-    if OPENING in new and not (OPENING in old and old[OPENING].body):
+    first, given = (next((x.title for x in side.values() if x.level), None) for side in (old, new))
+    if OPENING in new and not (OPENING in old and old[OPENING].body) and given != first:
         raise EditError("Its text stands under no heading. Start with the heading of the section that changes.")
     result, previous = dict(old), None
     for name, section in new.items():
@@ -61,7 +63,9 @@ def _is_only_named(new: dict[str, Section], name: str) -> bool:
 def _placed(found: dict[str, Section], name: str, section: Section, previous: str | None) -> dict[str, Section]:
     """After the section that the reply has before it, without taking over any subsections."""
     items = list(found.items())
-    place = list(found).index(previous) + 1 if previous else 0 if name.startswith(FRONT_MATTER) else len(items)
+    place = list(found).index(previous) + 1 if previous else len(items)
+    if not section.level and not previous:
+        place = int(FRONT_MATTER in found)
     while section.level and place < len(items) and not 0 < items[place][1].level <= section.level:
         place += 1
     if section.level and previous and found[previous].level < section.level:

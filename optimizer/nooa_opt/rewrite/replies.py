@@ -89,6 +89,8 @@ def _named(language: str, info: str) -> Fence:
     quoted = [found[2] for found in _QUOTED.finditer(info)]
     paths = [*filter(_PATH.search, quoted), *(found[0] for found in map(_PATH.search, words) if found)]
     path = re.sub(r"^(?:file|path):|::.*|(?::[\d-]*|,)$", "", paths[0]) if paths else ""
+    if language and language.lower() in _PYTHON and not re.search(r"[/\\]|\.py$", path):  # such as a method's name
+        path = ""
     return Fence("", language.lower(), path, whole=any(word.strip("()") == "whole" for word in words))
 
 

@@ -4,14 +4,14 @@ import difflib
 import operator
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from nooa_opt.errors import BadInput
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.changes import Change, imported
 from nooa_opt.rewrite.markdown import sections, with_subsections
 from nooa_opt.rewrite.surfaces import SURFACES, Surface
-from nooa_opt.rewrite.trees.changes import tree_changes
+from nooa_opt.rewrite.trees.changes import file_changes
 from nooa_opt.rewrite.trees.kinds import is_python, language_of, python_files
 from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.tree import ENTRY, Tree, qualified
@@ -96,12 +96,12 @@ class Scope:
             rules.append(f"Change nothing but: {'; '.join(_WORDS[surface] for surface in self.surfaces)}.")
         return rules
 
-    def objection(self, tree: Tree) -> str | None:
-        """Why `tree` is out of scope. It is held against the seed, so a lineage cannot drift out by steps."""
+    def objection(self, tree: Tree, paths: Collection[str]) -> str | None:
+        """Why one of these files is out of scope. It is held against the seed, so no lineage drifts out by steps."""
         if not (self.only or self.frozen or len(self.surfaces) < len(SURFACES)):
             return None
         needed = self._needed(tree)
-        for change in tree_changes(self.seed, tree):
+        for change in (change for path in paths for change in file_changes(self.seed, tree, path)):
             if self._under(change.file, change.symbol, self.frozen):
                 return f"{change.symbol} is frozen, but was {change.kind}."
             if closed := [surface for surface in change.surfaces if surface not in self.surfaces]:
@@ -109,8 +109,8 @@ class Scope:
             is_needed = change.kind == "added" and self._under(change.file, change.symbol, needed)
             if not (self._listed(change.file, change.symbol) or _is_import(change) or is_needed):
                 return f"{change.symbol} was {change.kind}, but only {', '.join(self.only)} may change."
-        for path, text in tree.since(self.seed).items():
-            was, now = (imported(x) if is_python(path, x) else {} for x in (self.seed.get(path, ""), text))
+        for path in paths:
+            was, now = (imported(x) if is_python(path, x) else {} for x in (self.seed.get(path, ""), tree[path]))
             rebound = (qualified(path, name) for name in now if now[name] != was.get(name))
             if frozen := next((name for name in rebound if self._under(path, name, self.frozen)), None):
                 return f"{frozen} is frozen, but an import replaces it."

@@ -10,6 +10,8 @@ from nooa_opt.operators.investigator import Investigator
 from nooa_opt.progress import Progress
 from nooa_opt.records import REPLACED_MODELS, SEED, Candidate, Decision, Outcome, Proposal, Rejection
 from nooa_opt.rewrite.gates import Gates
+from nooa_opt.rewrite.retarget import other_models, with_model
+from nooa_opt.rewrite.trees.kinds import is_python
 from nooa_opt.rewrite.trees.project import Project, entry_path
 from nooa_opt.rollout.bench import Bench, open_bench
 from nooa_opt.rollout.broker import Broker
@@ -22,7 +24,7 @@ from nooa_opt.search.notes import announce_run
 from nooa_opt.search.policy import POLICY, Policy
 from nooa_opt.settings import Settings
 from nooa_opt.store.runs import ActiveRun, open_run, start_run
-from nooa_opt.tree import ENTRY, Tree
+from nooa_opt.tree import Tree
 from nooa_tasks.groups import related_to
 
 
@@ -65,7 +67,7 @@ async def submit(
         settings, candidates = stored.settings, stored.journal.events(Candidate)
     settings = settings if budget is None else replace(settings, budget=budget)
     async with open_bench(replace(settings, max_rollouts=None, max_time=None)) as bench:
-        seed, tree = candidates[0], candidates[0].tree | bench.files | {ENTRY: bench.source} | edit
+        seed, tree = candidates[0], candidates[0].tree | bench.files | edit
         bench, parent = replace(bench, source=seed.source, files=seed.files), _nearest(candidates, tree)
         proposal = Proposal(tree.source, "The user's own edit.", (parent.id,)).making(tree, parent.tree)
         with start_run(settings, bench.identity, resume=True, name=stored.id) as active:
@@ -126,22 +128,31 @@ async def _search(
 
 def _after_run(bench: Bench, name: str) -> tuple[Bench, list[Proposal]]:
     """The earlier run's front, to be tried first. What it searched on, or is related to that, is no test."""
-    with closing(open_run(name).journal) as journal:
-        outcome, candidates = journal.outcome(), journal.events(Candidate)
+    with closing((earlier := open_run(name)).journal) as journal:
+        outcome, candidates, models = journal.outcome(), journal.events(Candidate), earlier.settings.model
         if outcome is None:
             raise BadInput(f"{name} has no front to start from.")
         searched = {rollout.task: rollout for rollout in journal.rollouts() if not rollout.test}
         gone = searched.keys() - {task.id for task in bench.suite.tasks}
         inputs = [journal.trace(searched[task]).inputs for task in gone]
     front = {standing.id for standing in outcome.front}
-    # Files that it left alone are taken as they now stand.
-    seed, then = Tree(bench.source, bench.files), candidates[0].tree
+    seed = Tree(bench.source, bench.files)
     entrants = [
-        Proposal(x.source, f"{x.id} of {name}.", (SEED,), x.shown, files=x.tree.files_since(then))
+        Proposal(x.source, f"{x.id} of {name}.", (SEED,), x.shown).making(
+            _carried(x, candidates[0], seed, models), seed
+        )
         for x in candidates
         if x.id in front
     ]
-    entrants = [replace(x, source=seed.source) if x.files and x.source == then.source else x for x in entrants]
     used = related_to(bench.suite.tasks, set(searched).union(*(entrant.shown for entrant in entrants)), inputs)
     sealed = [task for task in bench.test_tasks if task.id not in used]
     return replace(bench, test_tasks=sealed), [x for x in entrants if x.over(seed) != seed]
+
+
+def _carried(member: Candidate, then: Candidate, seed: Tree, models: Sequence[str]) -> Tree:
+    """Today's seed, with the files that an earlier run's candidate changed, or all of them if it is that run's seed."""
+    files = member.tree.since(then.tree) or {path: text for path, text in then.tree.items() if path in seed}
+    for path, text in files.items():
+        if models and is_python(path, text, today := seed.get(path, "")):  # `apply` may have moved it to `models`
+            files[path] = with_model(text, [*models, *other_models(today, models)])
+    return seed | files

@@ -12,23 +12,21 @@ from nooa_opt.tree import ENTRY
 
 
 def read_edit(given: Path, review: Review) -> dict[str, str]:
-    """The texts that take the place of the working folder's. Files that were edited where they stand need none."""
+    """The agent's own file, and any others that take the place of the working folder's."""
     edited = [Path(path).expanduser().resolve() for path in review.settings.edit]
-    place = given.resolve()
-    in_place = place == Path.cwd().resolve() or any(map(place.is_relative_to, edited))
-    if edited and in_place and given.exists():
-        return {}
-    files = _files_in(given, review) if edited and given.is_dir() else {ENTRY: given}
+    place, files = given.resolve(), {ENTRY: review.agent}
+    in_place = place.exists() and (place == Path.cwd().resolve() or any(map(place.is_relative_to, edited)))
+    if not (edited and in_place):
+        files |= _files_in(given, review, edited) if edited and given.is_dir() else {ENTRY: given}
     texts = {path: read_text(file) if path else read_agent(str(file)) for path, file in files.items()}
     for path, text in texts.items():
         refuse_secrets(str(files[path]), text, ())
     return texts
 
 
-def _files_in(folder: Path, review: Review) -> dict[str, Path]:
+def _files_in(folder: Path, review: Review, edited: list[Path]) -> dict[str, Path]:
     """They lie at the paths that they have in the working folder. Other files of the project may lie beside them."""
     entry, known = entry_path(review.agent), review.seed.files
-    edited = [Path(path).expanduser().resolve() for path in review.settings.edit]
     found = {}
     for file in sorted(folder.rglob("*")):
         path = file.relative_to(folder)

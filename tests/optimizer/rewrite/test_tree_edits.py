@@ -1,6 +1,7 @@
 import pytest
 
 from nooa_opt.rewrite.edits import EditError
+from nooa_opt.rewrite.markdown import sections
 from nooa_opt.rewrite.markdown_edits import with_sections
 from nooa_opt.rewrite.merge import MergeConflict
 from nooa_opt.rewrite.passages import separate_parts, undone
@@ -37,7 +38,7 @@ def test_a_path_in_a_first_comment_names_the_file_too():
     assert applied(block("python", f"# {RATES}\n{NEW_TAX}")) == changed(TAX)
 
 
-@pytest.mark.parametrize("entry", ["python", "python src/shop/desk.py"])
+@pytest.mark.parametrize("entry", ["python", "python src/shop/desk.py", "python Desk.solve"])
 def test_one_reply_edits_and_adds_files_of_every_kind(entry):
     script = 'if __name__ == "__main__":\n    print(1)\n'
     edits = [TAX, WINDOW, (ENTRY, "{message} ", "{message}: "), ("limits.json", "1", "2")]
@@ -120,11 +121,28 @@ def test_fences_that_could_end_the_file_in_two_places_are_refused():
         ("## Fees\n### Example\n\nOne.\n", "None yet.", "One."),
         ("## Gifts\n\nGive credit.\n", "None yet.\n", "None yet.\n\n## Gifts\n\nGive credit.\n"),
         ("## Window\n\n...\n\n## Gifts\n\nGive credit.\n", "## Fees", "## Gifts\n\nGive credit.\n\n## Fees"),
+        ("Hello.\n\n# Refunds\n\nRead this first.\n", "# Refunds", "Hello.\n\n# Refunds"),
         ("# Returns\n\nRead this.\n", "# Refunds\n\nRead this first.", "# Returns\n\nRead this."),
     ],
 )
 def test_markdown_merges_by_section(reply, old, new):
     assert with_sections(SKILL, reply) == SKILL.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("plain", "typed"), [("\n", "\r"), ("## Window", "##\xa0Window"), ("## Window", "## Window ##")]
+)
+def test_sections_are_found_however_they_are_typed(plain, typed):
+    assert list(sections(SKILL.replace(plain, typed))) == list(sections(SKILL))
+
+
+def test_underlined_headings_start_sections_too():
+    text = "Guide\n=====\n\nRead.\n\nWindow\n------\n\n14 days.\n\n---\n\nFees\n----\n\nNone.\n"
+    assert with_sections(text, "Window\n------\n\n30 days.\n\n---\n") == text.replace("14", "30")
+
+
+def test_front_matter_alone_goes_above_a_file_with_no_headings():
+    assert with_sections("Be kind.\n", "---\nname: tone\n---\n") == "---\nname: tone\n---\n\nBe kind.\n"
 
 
 def test_a_whole_file_drops_the_sections_that_it_leaves_out_but_not_the_front_matter():

@@ -64,6 +64,23 @@ def test_each_turn_of_a_conversation_is_guarded_against_hard_coding():
     assert "hard-codes" in Gates(project(), Signature("Desk", "solve"), talks).objection(child, SEED)
 
 
+def test_a_new_client_must_have_the_endpoint_of_one_in_any_file():
+    maker = "from nooa.unifiedllm.registry import get_llm_client\n\nLLM = get_llm_client('big'{})\n"
+    seed = changed(("src/shop/llm.py", "", maker.format(", api_base='ours'")))
+    assert "api_base='ours'" in objection((RATES, "", maker.format("")), seed=seed)
+    assert objection((RATES, "", maker.format(", api_base='ours'")), seed=seed) is None
+
+
+def test_a_type_that_an_earlier_edit_moved_is_still_held_to_the_contract():
+    verdict = "class Verdict:\n    risky: bool\n"
+    seed = changed((ENTRY, ", Verdict", ""), (ENTRY, "class Desk", f"{verdict}\nclass Desk"))
+    moved = changed((ENTRY, verdict, "from shop.kinds import Verdict\n"), ("src/shop/kinds.py", "", verdict), tree=seed)
+    held = gates(seed)
+    assert held.objection(moved, seed) is None
+    assert held.objection(changed((ENTRY, "{message} ", "{message}: "), tree=moved), moved) is None
+    assert "must still return" in held.objection(changed(("src/shop/kinds.py", "risky", "bad"), tree=moved), moved)
+
+
 def test_the_seeds_own_faults_are_excused():
     seed = changed((RATES, "RATE = 2", "from shop.gone import RATE"), ("skills/a.py", "", "def {{ name }}():\n"))
     assert objection(TAX, ("skills/a.py", "name", "title"), seed=seed) is None
@@ -112,9 +129,10 @@ def test_a_name_that_is_not_editable_says_what_to_do(name, why):
 def test_unchanged_files_are_not_parsed_again(monkeypatch):
     seed = SEED | {f"src/shop/m{n}.py": f"from shop import rates\nA = {n}\n" for n in range(200)}
     held, parse, parsed = gates(seed, freeze=["fee"]), ast.parse, []
-    assert held.objection(changed(TAX, tree=seed), seed) is None
-    monkeypatch.setattr(ast, "parse", lambda text: parsed.append(text) or parse(text))
-    assert held.objection(changed((RATES, "return 0", "return 77"), tree=seed), seed) is None
+    parent = seed | {f"src/shop/m{n}.py": f"A = -{n}\n" for n in range(50)}
+    assert held.objection(changed(TAX, tree=parent), parent) is None
+    monkeypatch.setattr(ast, "parse", lambda text, *more: parsed.append(text) or parse(text, *more))
+    assert held.objection(changed((RATES, "return 0", "return 77"), tree=parent), parent) is None
     assert parsed and not any("A = " in text for text in parsed)
 
 

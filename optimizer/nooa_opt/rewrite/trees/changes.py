@@ -15,6 +15,8 @@ def tree_changes(before: Tree, after: Tree) -> list[Change]:
 
 def file_changes(before: Tree, after: Tree, path: str) -> list[Change]:
     old, new = before.get(path, ""), after.get(path, "")
+    if before.get(path) == after.get(path):
+        return []
     if is_python(path, old, new):
         found = changes(old, new)
     elif language_of(path) == "markdown":

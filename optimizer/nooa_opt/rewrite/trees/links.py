@@ -55,7 +55,7 @@ class Links:
                     yield f"{path} uses {use.name} from {module}, which does not define it."
 
     def _has(self, module: str, place: str, name: str, editable: Callable[[str], bool]) -> bool:
-        names = _defined(self.files[module]) if is_python(module, self.files[module]) else {"*"}
+        names = defined_in(self.files[module]) if is_python(module, self.files[module]) else {"*"}
         inner = f"{place}/{name}"
         unknown = module.endswith("/__init__.py") and not editable(f"{inner}.py")
         return bool({name, "*", "__getattr__"} & names or unknown or self._module(inner) or inner in self._folders)
@@ -105,7 +105,7 @@ def _uses(source: str) -> tuple[_Use, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _defined(source: str) -> set[str]:
+def defined_in(source: str, *, imports: bool = True) -> set[str]:
     """The names that a module binds, under any `if` or `try`."""
     names: set[str] = set()
     nodes: list[ast.AST] = [read.parse(source)]
@@ -113,7 +113,7 @@ def _defined(source: str) -> set[str]:
         if isinstance(node, read.Definition):
             names.add(node.name)
         elif isinstance(node, ast.alias):
-            names.add(read.bound_by(node))
+            names.update([read.bound_by(node)] * imports)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         else:
