@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
-from nooa_opt.rewrite.trees.kinds import language_of
+from nooa_opt.rewrite.trees.kinds import language_of, telling_lines
 from nooa_opt.rewrite.trees.links import Links
 from nooa_opt.tree import Tree
 
 MOST_LISTED = 60
 SURVEYED = 8  # traces
-TELLING_LINE = 25  # characters that a file and a prompt do not share by chance
 FAR = 3  # imports away, for a file that none leads to
 HEADING = 40  # characters around each file
 
@@ -66,14 +65,13 @@ def _by_relevance(situation: Situation, tree: Tree, files: dict[str, SourceFile]
     """Ties are broken at random, so that later proposals read other files."""
     scope = situation.scope()
     project, evidence = scope.project, _evidence(situation)
-    lines, words = {line.strip() for line in evidence.splitlines()}, set(re.findall(r"\w+", evidence))
+    lines, words = telling_lines(evidence), set(re.findall(r"\w+", evidence))
     distances = Links(project.visible(tree), project.entry).distances()
     wanted, changed = {*first, *scope.chosen_files}, tree.files_since(project.seed)
 
     def in_traces(file: SourceFile) -> bool:
         defined = re.findall(r"(?m)^(?:class|def|async def) (\w*[A-Z_]\w*)", file.text)
-        long_lines = (line for line in map(str.strip, file.text.splitlines()) if len(line) >= TELLING_LINE)
-        return file.path in evidence or not words.isdisjoint(defined) or not lines.isdisjoint(long_lines)
+        return file.path in evidence or bool(words.intersection(defined) or lines & telling_lines(file.text))
 
     def rank(path: str) -> tuple[bool, bool, int, bool, float]:
         folder = posixpath.basename(posixpath.dirname(path))

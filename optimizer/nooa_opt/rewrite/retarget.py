@@ -1,12 +1,14 @@
 """Writes the model that a run measured in place of the one that a file names."""
 
 import ast
+import json
 from collections.abc import Iterator, Sequence
 
 from nooa_opt.rewrite import outline as read
 from nooa_opt.rewrite.clients import clients_in, provider_of, settings_for
 
 _GETTERS = ("getenv", "get")
+_Place = tuple[int, int]  # a line, and a byte in it
 
 
 def other_models(source: str, models: Sequence[str]) -> list[str]:
@@ -20,15 +22,14 @@ def with_model(source: str, models: Sequence[str]) -> str:
         spans = (span for client, name in found for span in _idle_keys(client, str(name.value), models[0]))
         name = found[0][1]
         if span := next(spans, None):
-            source = _replaced(source, *span, "")
+            shorter = _replaced(source, *span, "")
+            # The span may hold a bracket that closes the argument before it.
+            source = _replaced(source, *span, ")") if read.syntax_error(shorter) else shorter
         else:
-            quote = "'" if (ast.get_source_segment(source.removeprefix(read.BOM), name) or "").endswith("'") else '"'
-            literal = f"{quote}{models[0]}{quote}" if repr(models[0])[1:-1] == models[0] else repr(models[0])
-            source = _replaced(source, _start(name), _end(name), repr(models[0]) if quote in models[0] else literal)
+            single = (ast.get_source_segment(source.removeprefix(read.BOM), name) or "").endswith("'")
+            literal = repr(models[0]) if single else json.dumps(models[0], ensure_ascii=False)
+            source = _replaced(source, _start(name), _end(name), literal)
     return source
-
-
-_Place = tuple[int, int]  # a line, and a byte in it
 
 
 def _named(source: str) -> Iterator[tuple[ast.Call, ast.Constant]]:

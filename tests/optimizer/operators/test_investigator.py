@@ -27,11 +27,13 @@ async def test_it_can_look_into_the_run_try_an_edit_and_return_it_from_a_cell(re
     look = (
         "print((await self.results()).groupby('candidate').score.mean(), await self.trace('t3'), await self.manual())"
     )
+    look += "\nprint('Files:', *await self.files())"
     trial = f"edit = {CHILD!r}\nprint(await self.try_edit(edit, ['t2']))"
     story = Story(AGENT, cell(f"{look}\n{trial}"), cell("return_result('Be brief\\n```python\\n' + edit + '```')"))
     proposal = await reflect(story)
     assert all(
-        text in story.prompt for text in ("c0    0.5", "message number 3", "Limits and sampling", "Scores: t2 1")
+        text in story.prompt
+        for text in ("c0    0.5", "message number 3", "Limits and sampling", "Scores: t2 1", "Files: agent.py")
     )
     assert (proposal.source, proposal.reason) == (CHILD, "Be brief")
     assert (proposal.shown, proposal.targets) == ({"t0", "t1", "t2", "t3"}, {"t0", "t1"})

@@ -147,6 +147,7 @@ def test_unchanged_files_are_not_parsed_again(monkeypatch):
         ('CompletionClient(api_key=K, model="groq/old")', 'CompletionClient(model="openai/new")'),
         ('get_llm_client("claude-2", seed=1, api_key=K)', 'get_llm_client("openai/new", seed=1)'),
         ('get_llm_client("groq/old", api_base=U, api_key=K)', 'get_llm_client("openai/new", api_base=U, api_key=K)'),
+        ('get_llm_client(("groq/old"), api_key=K)', 'get_llm_client(("openai/new"))'),
         ('get_llm_client("openai/small")', 'get_llm_client("openai/small")'),
         ("get_llm_client(config.model)", "get_llm_client(config.model)"),
     ],

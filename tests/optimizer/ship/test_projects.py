@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nooa_opt
-from nooa_opt.records import REPLACED_MODELS, Candidate, Rollout, Trace
+from nooa_opt.records import REPLACED_MODELS, Candidate, Exchange, Rollout, Trace
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from nooa_opt.store.runs import ARCHIVE, start_run
@@ -122,10 +122,12 @@ def test_diff_points_out_a_tool_that_is_dropped_or_called_more_often():
     used["c1"]["Router.today"] = 1  # which it wrote itself
     with closing(Journal(JOURNAL)) as journal:
         for name, task in ((name, task) for name in used for task in ("t2", "t3")):
-            journal.record_rollout(Rollout(name, task, 0, 1.0), Trace({}, "", "", tools_used=used[name]))
+            asked = Exchange("big", [{"role": "system", "content": SKILL if name == "c0" else "Go."}], {})
+            journal.record_rollout(Rollout(name, task, 0, 1.0), Trace({}, "", "", (asked,), tools_used=used[name]))
     assert [notice.text for notice in nooa_opt.load().diff().notices if notice.kind == "usage"] == [
         "c1 uses Bank.pay more often: 2 calls before and 4 now, on 40 tasks.",
         "c1 no longer uses skill refunds: 2 calls before and 0 now, on 40 tasks.",
+        f"c1 no longer shows {GUIDE} to a model, on 40 tasks.",
     ]
 
 

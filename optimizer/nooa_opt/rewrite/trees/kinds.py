@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from nooa_opt.rewrite.outline import syntax_error
 from nooa_opt.tree import ENTRY, Tree
 
+TELLING_LINE = 25  # characters
 _LANGUAGES = {".py": "python", ".md": "markdown", ".markdown": "markdown", ".mdx": "markdown", ".yml": "yaml"}
 _PROSE = ("markdown", "text", "txt", "rst", "prompt", "j2", "jinja", "jinja2", "tmpl", "mustache", "hbs")
 
@@ -23,6 +24,11 @@ def is_prose(path: str) -> bool:
 def is_python(path: str, *versions: str) -> bool:
     """A `.py` file that does not parse, such as a template, counts as text."""
     return language_of(path) == "python" and all(map(_parses, versions))
+
+
+def telling_lines(text: str) -> set[str]:
+    """The lines that are too long for a file and a prompt to share by chance."""
+    return {line for line in map(str.strip, text.splitlines()) if len(line) >= TELLING_LINE}
 
 
 def python_files(tree: Tree, holding: str = "") -> dict[str, str]:
