@@ -35,6 +35,7 @@ def quoted(rollout: Rollout, trace: Trace, source: str, room: int, said_before: 
     turns = [turn for exchange in trace.exchanges for turn in _turns(exchange, trace.inputs, lines)]
     if len(trace.exchanges) == 1 and _only_answers(trace):
         turns = turns[:-1]
+    turns += [(f"tool {call.tool}", f"{compact(call.arguments)} gave {call.outcome}") for call in trace.tool_calls]
     if said_before is not None:
         turns = [(label, "<as in an earlier trace>" if text in said_before else text) for label, text in turns]
         said_before.update(text for _, text in turns if len(text) > SHORTEST_REPEAT)

@@ -110,7 +110,7 @@ class Bench:
         if unsealed < len(tasks) and searched < unsealed:
             notes.append(f"{unsealed - searched:,} search tasks are related to a test task, and are left out.")
         notes += [f"{name} {why}, so it is not editable." for name, why in self.workers.edited.skipped.items()]
-        return [*self.warnings, *self.suite.remarks, *notes]
+        return [*self.suite.remarks, *notes]
 
     @property
     def warnings(self) -> list[str]:

@@ -9,8 +9,8 @@ SMALL_TEST = 25
 
 def announce_model(bench: Bench, progress: Progress) -> None:
     models = bench.models
-    progress.note(f"Model: {', '.join(models.allowed)} ({models.why}).")
-    for note in (*models.notes, *bench.notes):
+    chosen = f"Model: {', '.join(models.allowed)} ({models.why})."
+    for note in (*bench.warnings, chosen, *models.notes, *bench.notes):
         progress.note(note)
     if bench.suite.needs_strong_model and models.embedded:
         progress.note(f"The embedded model will score about zero on {bench.suite.name}. Use --model with a strong one.")
