@@ -88,6 +88,7 @@ class Failures:
         self._open, self._population, self._scoreboard = tasks, population, scoreboard
         self._trials, self._policy, self._random = trials, policy, random
         self.times_shown = Counter(task for child in population.candidates.values() for task in child.targets)
+        self.findings: Counter[str] = Counter()  # how often each task was shown, and the reflector saw no edit to make
 
     def known(self, parent: Candidate) -> list[Rollout]:
         """All of the parent's own failures, hidden ones too."""
@@ -114,6 +115,9 @@ class Failures:
         return sorted(failures, key=lambda x: (self.times_shown[x.task], not self._open[x.task].must_pass))[:count]
 
     def showable(self, parent: Candidate) -> list[Rollout]:
+        return [x for x in self.in_the_open(parent) if self.findings[x.task] < self._policy.most_findings]
+
+    def in_the_open(self, parent: Candidate) -> list[Rollout]:
         return [rollout for rollout in self.known(parent) if rollout.task in self._open]
 
     def _likely_failures(self, parent: Candidate) -> list[str]:

@@ -83,8 +83,10 @@ class Pacing:
         if not failures.known(leader):
             count = len(self.population.own(leader.id))
             return f"{leader.id} passed all {count} tasks that it ran, and no operator applies"
-        if not failures.showable(leader):
+        if not failures.in_the_open(leader):
             return f"{leader.id} fails only tasks that are kept hidden from operators, to judge their edits"
+        if not failures.showable(leader):
+            return f"the reflector saw no edit that would help with any failure of {leader.id} that it may be shown"
         without = "" if self.bench.models.reflector else " without a --reflector"
         return f"no operator has anything left to try{without}"
 

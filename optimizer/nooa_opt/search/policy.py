@@ -47,6 +47,7 @@ class Policy:
     slow_fading: float = 0.98  # of those shares, so that showing several is tried again now and then
     fixes_for_most: float = 0.87  # at that share, it is shown the most
     times_shown: int = 3  # a failure that has been shown this often no longer saves looking for another
+    most_findings: int = 2  # about one failure. After a second opinion, asking again only costs money
     looking_share: float = 0.125  # of what is left, at most, for finding one proposal's failures
     trim_up_to: int = 2  # an edit that was meant for this few failures is cut down to what fixes them
     reflector_turns: int = 5  # each sends the whole prompt again; 1 is a single call with no tools

@@ -109,6 +109,8 @@ class Proposer:
             self._busy[operator.name, parent.id] -= 1
         seen = proposal.targets if isinstance(proposal, Proposal) else proposal.shown
         self.failures.times_shown.subtract(set(tasks) - seen)
+        if isinstance(proposal, Rejection) and proposal.finding:
+            self.failures.findings.update(seen.intersection(tasks))
         if broken:
             proposal = replace(proposal, shown=proposal.shown | broken.shown)
         return self.admit(operator.name, proposal, self.bench.models.cost(tab))

@@ -1,7 +1,8 @@
 import pytest
 
 from nooa_opt.operators.reflect import Reflect
-from nooa_opt.records import Exchange, Rejection, Rollout
+from nooa_opt.operators.traces import quoted
+from nooa_opt.records import Exchange, Rejection, Rollout, ToolCall, Trace
 from nooa_opt.rewrite.replies import read_reply
 from nooa_opt.rollout.broker import CallRefused
 from nooa_tasks import Task
@@ -26,6 +27,12 @@ async def test_every_prompt_of_a_run_starts_alike():
     await Reflect().propose(story.situation())
     await Reflect().propose(story.situation(story.add(CHILD, accepted=True).id))
     assert story.asked[0][0] == story.asked[1][0]
+
+
+def test_a_trace_shows_the_calls_of_marked_tools():
+    call = ToolCall("Refunds.issue", {"cents": 900}, "declined", "replayed")
+    text = quoted(Rollout("c0", "t0", 0, 0.0), Trace({}, "", "", tool_calls=(call,)), AGENT, 2000)
+    assert '[tool Refunds.issue] {"cents":900} gave declined' in text
 
 
 def test_it_needs_a_reflector():

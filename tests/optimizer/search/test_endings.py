@@ -8,7 +8,7 @@ import pytest
 
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
-from nooa_opt.records import Proposal, Rollout, Trace
+from nooa_opt.records import Proposal, Rejection, Rollout, Trace
 from nooa_opt.rollout.models import Models
 from nooa_opt.rollout.prices import Price
 from nooa_opt.search import limits
@@ -73,6 +73,19 @@ async def test_failures_that_may_not_be_shown_are_named_as_the_cause():
     showable = open_tasks(TASKS[:30], POLICY)
     outcome = await Stage(lambda _, n: str(n) in showable).search(tasks=TASKS[:30])
     assert "fails only tasks that are kept hidden" in outcome.ended
+
+
+async def test_a_failure_that_no_edit_can_help_is_asked_about_twice_and_no_more():
+    stage, shown = Stage(lambda _, n: n % 10 > 0), []
+
+    async def diagnose(situation):
+        shown.extend(tasks := frozenset(x.task for x in situation.failures))
+        return Rejection("reflect", "c0", "The labels are wrong.", shown=tasks, finding=True)
+
+    stage.propose = diagnose
+    outcome = await stage.search(tasks=TASKS[:60], concurrency=1)
+    assert sorted(shown) == sorted(2 * [task for task in open_tasks(TASKS[:60], POLICY) if task.endswith("0")])
+    assert "the reflector saw no edit that would help with any failure of c0" in outcome.ended
 
 
 async def test_edits_that_change_nothing_exhaust_its_patience_and_the_seed_stays_best():
