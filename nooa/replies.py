@@ -1,5 +1,6 @@
 """Reads a model's reply: what it says, and what it asks to be done."""
 
+import ast
 import json
 import re
 import textwrap
@@ -76,7 +77,7 @@ def actions_in(response: LLMResponse, fenced: bool, methods: frozenset[str] = fr
     if response.finish_reason == "tool_calls" and response.tool_calls:
         return [_action(call, methods) for call in response.tool_calls]
     text = text_of(response)
-    cells: list[Action] = [RunCode(code) for code in cells_in(text)] if fenced else []
+    cells: list[Action] = [RunCode(code) for code in cells_in(text) or _bare_cell(text)] if fenced else []
     return cells or _spelt_calls(text) or [Say(text)]
 
 
@@ -101,6 +102,18 @@ def cells_in(text: str) -> list[str]:
     blocks = [(found["language"].lower(), textwrap.dedent(found["code"]).strip()) for found in _CODE.finditer(text)]
     python = [code for language, code in blocks if code and language in ("python", "python3", "py")]
     return python or [code for language, code in blocks if code and not language]
+
+
+def _bare_cell(text: str) -> list[str]:
+    """Code that lacks its fence. It would otherwise pass for the answer, where text is due."""
+    try:
+        statements = ast.parse(text).body if "return_result(" in text else []
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+    match statements:
+        case [*_, ast.Expr(ast.Call(ast.Name("return_result")))]:
+            return [text]
+    return []
 
 
 def _action(call: ToolCall, methods: frozenset[str]) -> Action:

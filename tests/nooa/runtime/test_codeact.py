@@ -286,3 +286,17 @@ async def test_interceptors_nest_can_change_things_and_can_be_removed(model):
     assert llm.requests[0]["seed"] == 7
     with pytest.raises(ValueError, match="execute_python"):
         agent.event_manager.intercept("cell", around_call)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [("desk = 'D' + '5'\nreturn_result(desk)", "D5"), ("Call return_result(x) last.", "Call return_result(x) last.")],
+)
+async def test_code_that_lacks_its_fence_is_run_and_is_not_the_answer(reply, answer):
+    class Toolless(FakeLLMClient):
+        calls_tools = False
+
+    class Finder(Agent):
+        async def desk(self) -> str: ...
+
+    assert await Finder(llm=Toolless.simple_message(reply)).desk() == answer
