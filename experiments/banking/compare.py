@@ -67,7 +67,7 @@ class Embedded(ModelServer):
 
     def respond(self, request):
         try:
-            reply = asyncio.run(complete(request | {"model": "local"}))
+            reply = asyncio.run(complete(request | {"model": "local/1.7B"}))
         except LocalRequestError as error:
             return Raw(400, {"error": {"message": str(error)}})
         self.tokens[request["model"]] += reply["usage"]["total_tokens"]
@@ -81,7 +81,7 @@ def last_json(*command):
 
 
 def run_ours(optimizer, seed):
-    command, options, tokens = [sys.executable, "-m", "nooa_opt"], ["--model", "local", "--json"], 0
+    command, options, tokens = [sys.executable, "-m", "nooa_opt"], ["--model", "local/1.7B", "--json"], 0
     if optimizer in OURS:
         limits = ["--holdout", 0, "--max-rollouts", OURS[optimizer], "--seed", seed, "--output", "best.py"]
         last_json(*command, "evolve", "agent.py", "--suite", "train.csv", *limits, *options)

@@ -26,7 +26,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         intents.write_rows(given.data / "train.csv", Path("messages.csv"), given.intents, EACH, seed=0)
         Path("agent.py").write_text(intents.agent_source(given.intents))
-        outcome = nooa_opt.evolve("agent.py", suite="messages.csv", model=["local"], max_rollouts=ROLLOUTS).outcome
+        outcome = nooa_opt.evolve("agent.py", suite="messages.csv", model=["local/1.7B"], max_rollouts=ROLLOUTS).outcome
     page = f"""\
 # Examples on public data
 
@@ -34,7 +34,7 @@ def main():
 
 `agents/triage.py` is given the `{given.intents}` eight Banking77 intents (Casanueva et al. 2020, CC BY 4.0) of
 `experiments/banking/intents.py`, each with a definition, and a CSV of {EACH} messages for each. It is evolved with
-`--model local --max-rollouts {ROLLOUTS}`. The target is a gain of 20 held-out points.
+`--model local/1.7B --max-rollouts {ROLLOUTS}`. The target is a gain of 20 held-out points.
 
 > {outcome.summary}
 

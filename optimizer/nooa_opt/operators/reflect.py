@@ -10,7 +10,7 @@ from nooa_opt.operators.reflector import NO_REASON, Ask, consult, single_call
 from nooa_opt.operators.traces import compact, images_in, quoted
 from nooa_opt.records import Proposal, Rejection, Rollout
 
-FEWEST_TRACES = 6  # long traces are cut so that about this many fit
+LONGEST_TRACE = 5_000  # characters, or half of the room if that is less
 MOST_IMAGES = 6
 MOST_LABELLED, LABELLED_SHARE = 120, 3  # tasks, in up to a third as much room again
 CONTRAST_AFTER = 4  # failures. Beside fewer, a pass would be too much of the bill
@@ -31,7 +31,7 @@ class Reflect:
 
         def evidence(room: int, source: str) -> dict[str, Any]:
             """Fewer traces are better than shredded ones."""
-            each, said = room // FEWEST_TRACES, set[str]()
+            each, said = min(LONGEST_TRACE, room // 2), set[str]()
             texts = {x: quoted(x, trace, source, each, None if x in passes else said) for x, trace in traces.items()}
             fitting = sum(size <= room for size in accumulate(map(len, texts.values())))
             failures = situation.failures[: max(1, fitting - len(passes))]

@@ -19,7 +19,7 @@ from nooa_opt.rollout.keys import check_key, is_set
 from nooa_opt.rollout.prices import Price, listed_price, listing, parse_price
 from nooa_opt.settings import Settings
 
-ASSUMED_WINDOW = 32_768
+ASSUMED_WINDOW = 128_000  # of an unlisted reflector. One that refuses so much is asked again with less
 
 
 class Spent(Protocol):
@@ -72,14 +72,12 @@ class Models:
     def toolless(self) -> tuple[str, ...]:
         return tuple(name for name in (*self.allowed, *self.aliases) if not self.calls_tools(name))
 
-    def window(self, model: str) -> int:
-        """The tokens that a model can read."""
-        known = local.CONTEXT_TOKENS if local.is_local(model) else listing(model).get("max_input_tokens")
-        return known or ASSUMED_WINDOW
-
     @property
     def reflector_window(self) -> int:
-        return self.window(self.reflector or self.allowed[0])
+        """The tokens that it can read."""
+        model = self.reflector or self.allowed[0]
+        known = local.CONTEXT_TOKENS if local.is_local(model) else listing(model).get("max_input_tokens")
+        return known or ASSUMED_WINDOW
 
     @property
     def identity(self) -> str:

@@ -166,10 +166,17 @@ class Search:
         """Learn what a rollout costs."""
         self.progress.doing("Running the seed")
         try:
-            for task in self.bench.search_tasks[:2]:
-                (rollout,) = await self.trials.measure(self.population.candidates[SEED], [task.id])
-                if rollout.denied:
-                    raise BadInput(f"The sandbox stopped the seed.\n{rollout.feedback}")
+            async with asyncio.timeout(seconds := self.pacing.seconds_for_probe()):
+                for task in self.bench.search_tasks[:2]:
+                    (rollout,) = await self.trials.measure(self.population.candidates[SEED], [task.id])
+                    if rollout.denied:
+                        raise BadInput(f"The sandbox stopped the seed.\n{rollout.feedback}")
+        except TimeoutError:
+            if not self.population.own(SEED):
+                raise BadInput(
+                    f"The embedded model did not finish one task of {self.bench.suite.name} in {seconds:g} seconds."
+                    " Use --model with a strong one, or set --timeout to wait for this one."
+                ) from None
         except LimitReached as limit:
             if not self.population.own(SEED):
                 raise BadInput(f"The limits do not allow one rollout of the seed: {limit}.") from limit

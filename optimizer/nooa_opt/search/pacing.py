@@ -10,6 +10,7 @@ from nooa_opt.search.population import Population
 from nooa_opt.search.proposer import Proposer
 from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Trials
+from nooa_opt.settings import Settings
 
 
 @dataclass
@@ -50,6 +51,11 @@ class Pacing:
         total = self.population.rollout_count + max(0.0, left)
         enough = total >= self.policy.fewest_rollouts
         return "" if enough else f"{option} allows about {total:.0f} rollouts, too few to learn anything"
+
+    def seconds_for_probe(self) -> float | None:
+        """A model that is expected to fail gets a short try, unless the user has said how long to wait."""
+        hopeless = self.bench.suite.needs_strong_model and self.bench.models.embedded
+        return self.policy.hopeless_seconds if hopeless and self.bench.settings.timeout == Settings.timeout else None
 
     def reason_not_to_start(self) -> str:
         small = self.too_small()

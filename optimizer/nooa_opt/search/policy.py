@@ -57,6 +57,7 @@ class Policy:
     patience: int = 40  # proposals without a new leader
     barren: int = 8  # proposals in a row that gave no candidate; also the patience of a run with no reflector
     fewest_rollouts: int = 20  # limits that allow fewer can show nothing
+    hopeless_seconds: float = 120  # for the embedded model's first tasks, on a suite that needs a strong one
     flawless_after: int = 200  # tasks, after which no more failures of one candidate are sought
 
     # What is kept for the end.

@@ -1,6 +1,7 @@
 import pytest
 
 from nooa_opt.operators.reflect import Reflect
+from nooa_opt.operators.reflector import MOST_ROOM
 from nooa_opt.operators.traces import quoted
 from nooa_opt.records import Exchange, Rejection, Rollout, ToolCall, Trace
 from nooa_opt.rewrite.replies import read_reply
@@ -65,8 +66,15 @@ async def test_huge_traces_are_cut_to_the_window_and_keep_their_ends_and_feedbac
     story = Story(AGENT, "")
     story.exchanges = [Exchange("big", [], {"content": f"turn {n} " + "x" * 5000}) for n in range(500)]
     await Reflect().propose(story.situation())
-    assert len(story.prompt) < story.models.reflector_window * 2
+    assert len(story.prompt) < MOST_ROOM
     assert all(text in story.prompt for text in ("turn 0 ", "turn 499 ", "feedback 0", "feedback 1"))
+
+
+async def test_a_long_source_leaves_the_traces_whole():
+    story = Story(AGENT + "".join(f"RULE_{n} = {n}\n" for n in range(4000)), "")
+    story.exchanges = [Exchange("big", [], {"content": "x" * 4000})]
+    await Reflect().propose(story.situation())
+    assert "x" * 4000 in story.prompt
 
 
 async def test_an_overflow_is_retried_with_less_and_any_other_refusal_is_a_rejection():

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nooa_opt.errors import LimitReached
+from nooa_opt.errors import BadInput, LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rejection, Rollout, Trace
 from nooa_opt.rollout.models import Models
@@ -28,7 +28,7 @@ class Stage:
 
     name = "reflect"
     spent_usd = spent_tokens = seconds = 0
-    remaining_usd = 5
+    remaining_usd, model, hard = 5, "m", False
 
     def __init__(self, passes, lines=lambda number, failures: [f"Idle {number}."]):
         self.passes, self.lines, self.asked = passes, lines, 0
@@ -53,9 +53,10 @@ class Stage:
         return Proposal(parent.source.replace("    End.", f"{added}    End."), "", (parent.id,), targets=tasks)
 
     async def search(self, policy=POLICY, tasks=TASKS, concurrency=16, **options):
-        models = Models(("m",), "reflector", {"m": Price(1e-6, 1e-6)}, "")
+        models = Models((self.model,), "reflector", {self.model: Price(1e-6, 1e-6)}, "")
         bench = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
-        vars(bench).update(suite=Suite("", tasks), search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
+        bench.suite = Suite("", tasks, needs_strong_model=self.hard)
+        vars(bench).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
         search = Search(bench, run, self, self, [self], self, Progress(), policy)
         outcome = await search.complete()
@@ -86,6 +87,15 @@ async def test_a_failure_that_no_edit_can_help_is_asked_about_twice_and_no_more(
     outcome = await stage.search(tasks=TASKS[:60], concurrency=1)
     assert sorted(shown) == sorted(2 * [task for task in open_tasks(TASKS[:60], POLICY) if task.endswith("0")])
     assert "the reflector saw no edit that would help with any failure of c0" in outcome.ended
+
+
+async def test_the_embedded_model_gets_only_a_short_try_at_a_suite_that_is_beyond_it():
+    stage = Stage(lambda *_: False)
+    stage.model, stage.hard = "local/3B", True
+    assert "solved none of the first tasks" in (await stage.search()).ended
+    stage.run = lambda *_, **__: asyncio.Event().wait()
+    with pytest.raises(BadInput, match="did not finish one task"):
+        await stage.search(replace(POLICY, hopeless_seconds=0.01))
 
 
 async def test_edits_that_change_nothing_exhaust_its_patience_and_the_seed_stays_best():
