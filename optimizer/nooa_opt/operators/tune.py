@@ -20,6 +20,7 @@ from nooa_opt.tree import Tree
 
 RANDOM_TRIALS = 4  # before the study starts to model what it has seen
 LONG_PROMPT = 4000  # tokens a call, above which printed output may be the cause
+CODEACT_TRIAL = 250  # Predict rollouts' worth: 16 tasks at about eight times the cost, in half of what is left
 _JUDGEMENTS = ("str", "bool")
 
 _Moves = dict[Knob, list[Any]]
@@ -99,7 +100,8 @@ def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
         case "llm" if situation.models.serving(knob.value) == value or _measured_elsewhere(situation, knob, value):
             return False
         case "strategy" if value == "CodeActStrategy":
-            return failing and _computes(situation.parent.tree[knob.file], knob.symbol)
+            affordable = situation.spare_usd() >= CODEACT_TRIAL * situation.standing.cost_usd
+            return failing and affordable and _computes(situation.parent.tree[knob.file], knob.symbol)
     return failing or _goal(situation, knob, value) == "cost"
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from nooa_opt.errors import BadInput
@@ -100,6 +102,10 @@ async def test_a_switch_to_codeact_is_offered_once_in_a_run():
     story.add(proposal.source, operator="tune")
     later = story.add(edited(("Choose", "Pick"), source=NUMERIC), accepted=True)
     assert not Tune().applies(story.situation(later.id))
+
+
+def test_codeact_is_not_tried_where_judging_it_would_take_what_is_left():
+    assert not Tune().applies(replace(Story(NUMERIC).situation(), spare_usd=lambda: 0.1))
 
 
 async def test_a_cheaper_model_aims_at_cost_and_a_dearer_one_at_score():
