@@ -41,7 +41,7 @@ class Workload:
 
 WORKLOADS = {
     "banking": Workload("local/1.7B", 0.30, minibatch=16, validation=48, held_out=INTENTS * TEST_EACH),
-    "gsm8k": Workload("local/1.7B", 0.20, minibatch=6, validation=20, held_out=50),
+    "gsm8k": Workload("local/1.7B", 0.20, minibatch=6, validation=20, held_out=40),
     "arc": Workload("openai/weak-scripted", 2.00, minibatch=5, validation=50, held_out=200, our_rollouts=600),
 }
 WORKLOADS["arc-quick"] = replace(WORKLOADS["arc"], timeout=10, concurrency=1, also_wanted=QUICK)

@@ -18,6 +18,7 @@ from nooa.text import paragraphs
 from nooa.unifiedllm import ProviderError
 
 _LONGEST_REMINDER = 400  # characters. It repeats what the model has been told, so it must be cheap
+_MOST_CUT_OFFS = 2  # each is the dearest reply there can be, and a model that loops goes on looping
 
 
 class PredictStrategy(Strategy):
@@ -30,12 +31,15 @@ class PredictStrategy(Strategy):
                 f"{call.method_name} returns {result_type.name}, which JSON cannot give: use CodeAct."
             )
         layout = await self._begin(call, is_wrapped(result_type))
-        attempts = max(1, self.config.max_retries)
+        attempts, cut_offs = max(1, self.config.max_retries), 0
         for _ in range(attempts):
             try:
                 response = await call.ask(layout, output_model=output_model(result_type))
                 return call.accept(answer_in(response, result_type))
             except ValidationError as error:
+                cut_offs += response.finish_reason == "length"
+                if cut_offs == _MOST_CUT_OFFS:
+                    raise GenerationError(f"{call.method_name}: the reply was cut off twice at max_tokens.") from error
                 problem = truncating_pformat(str(error), max_chars=self.config.max_error_chars)
             except ProviderError as error:
                 if error.kind != "bad_generation":

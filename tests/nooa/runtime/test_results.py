@@ -17,7 +17,7 @@ from nooa.config import CodeActConfig, PredictConfig, StrategyConfig
 from nooa.errors import ValidationError
 from nooa.results import ResultType
 from nooa.strategies import Strategy
-from nooa.unifiedllm import FakeLLMClient
+from nooa.unifiedllm import FakeLLMClient, LLMResponse
 from tests.support.model_server import cell, prompt_of, value
 from tests.support.replies import last_output, result, tools
 
@@ -162,6 +162,17 @@ async def test_predict_reads_replies_as_models_write_them(annotation, reply, exp
 @pytest.mark.parametrize("bad", ['{"value": "cut off', "", '{"value": true}', 'So: {"value": "cut', "<think>On and on"])
 async def test_predict_never_takes_a_broken_reply_as_text(model, bad):
     assert await returning(str, PredictStrategy())(llm=model(bad, value("good"))) == "good"
+
+
+async def test_predict_gives_up_on_a_model_that_runs_past_its_limit_twice():
+    def ask(cut_offs):
+        looping = LLMResponse(content='{"value": "and on, and on', finish_reason="length")
+        replies = [*[looping] * cut_offs, LLMResponse(content='{"value": "good"}', finish_reason="stop")]
+        return returning(str, PredictStrategy())(llm=FakeLLMClient(replies))
+
+    assert await ask(1) == "good"
+    with pytest.raises(GenerationError, match="cut off twice"):
+        await ask(2)
 
 
 @pytest.mark.parametrize(
