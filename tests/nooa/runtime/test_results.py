@@ -166,8 +166,8 @@ async def test_predict_never_takes_a_broken_reply_as_text(model, bad):
 
 async def test_predict_gives_up_on_a_model_that_runs_past_its_limit_twice():
     def ask(cut_offs):
-        looping = LLMResponse(content='{"value": "and on, and on', finish_reason="length")
-        replies = [*[looping] * cut_offs, LLMResponse(content='{"value": "good"}', finish_reason="stop")]
+        looping = LLMResponse(None, '{"value": "and on, and on', [], "length", {})
+        replies = [*[looping] * cut_offs, LLMResponse(None, '{"value": "good"}', [], "stop", {})]
         return returning(str, PredictStrategy())(llm=FakeLLMClient(replies))
 
     assert await ask(1) == "good"
