@@ -1,4 +1,7 @@
-"""The run's money. A call's worst case is held before it is sent, and its bill then takes the hold's place."""
+"""The run's money. A call's worst case is held before it is sent, and its bill then takes the hold's place.
+
+A call may end after an interrupted run has closed its journal. Its hold then stays there, and counts as spent.
+"""
 
 import copy
 import math
@@ -75,13 +78,16 @@ class Meter:
     def release(self, hold: Hold, *, unbilled: bool) -> None:
         """Ends a call that got no reply. Unless it is known to be `unbilled`, its worst case stays set aside."""
         self._holds.remove(hold)
-        if unbilled:
+        if unbilled and not self._journal.closed:
             self._journal.release(hold.number)
         else:
             self.lost_usd += hold.quote.usd
 
     def settle(self, hold: Hold, model: str, usd: float, tokens: int, key: str | None, reply: Any) -> None:
         """Ends a call that was answered. With no key, its reply is paid for but is no part of the rollout."""
+        if self._journal.closed:
+            self.release(hold, unbilled=False)
+            return
         self._holds.remove(hold)
         self.spent_usd += usd
         self.spent_tokens += tokens

@@ -76,6 +76,7 @@ class Spending(NamedTuple):
 class Journal:
     def __init__(self, path: Path | str, *, read_only: bool = False) -> None:
         self._place = path or "a temporary file"
+        self.closed = False
         self._files: dict[str, Mapping[str, str]] = {}  # of the candidates read so far, which share their texts
         address = f"{Path(path).absolute().as_uri()}?mode=ro" if read_only else path
         with saving(self._place):
@@ -103,6 +104,7 @@ class Journal:
             return -1
 
     def close(self) -> None:
+        self.closed = True
         self._db.close()
 
     @contextmanager

@@ -2,6 +2,7 @@ import asyncio
 import dataclasses
 import itertools
 import threading
+from contextlib import closing
 from random import Random
 from types import SimpleNamespace
 
@@ -105,6 +106,21 @@ def test_the_budget_is_never_exceeded_and_the_meter_is_the_bill(budget, hidden, 
 
     asyncio.run(session(budget / 2))
     asyncio.run(session(budget))
+
+
+@pytest.mark.parametrize("faults", [0, 1])
+async def test_a_call_that_ends_after_an_interrupt_has_closed_the_journal_stays_held(faults):
+    provider, journal = Provider(faults=faults), Journal("journal")
+    broker = broker_for(provider, journal)
+    caller = asyncio.create_task(ask(broker))
+    while not provider.requests:
+        await asyncio.sleep(0)
+    attempts = list(broker._attempts.values())
+    caller.cancel()
+    journal.close()
+    await asyncio.gather(*attempts)
+    with closing(Journal("journal")) as resumed:
+        assert resumed.held_usd() == broker.lost_usd > 0
 
 
 @pytest.mark.parametrize("purpose", ["agent", "reflector"])
