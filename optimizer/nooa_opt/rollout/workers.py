@@ -65,6 +65,7 @@ class Workers:
         self.settings = settings
         policy, self.edited, self._marks = read_project(settings, private_paths)
         self.policy = policy
+        self._seed_files: Mapping[str, str] = self.edited.files
         self._host, self.needs = Host(policy), Needs(policy)
         self.mask = self._host.mask
         self._cluster = Cluster(settings.cluster, policy) if settings.cluster else None
@@ -106,7 +107,7 @@ class Workers:
     async def run(self, job: Job, handlers: Mapping[str, Handler], waited: Callable[[], float]) -> Result:
         """`waited` gives the seconds so far that do not count against the timeout."""
         changes = self._changes(job.files)
-        if not (job.seed or job.bare) and (objection := self.objection(job.source, changes)):
+        if not (job.seed or job.bare) and (objection := self.objection(job.source, job.files)):
             return Result(error=objection)
         done = await self._converse(vars(job) | {"files": None}, handlers, waited, self.settings.timeout, changes)
         needs = self.needs.of(done.misses) if job.seed else ()
@@ -114,11 +115,17 @@ class Workers:
 
     def objection(self, source: str, files: Mapping[str, str]) -> str | None:
         """Why a rewrite may not be run at all."""
-        changes = self._changes(files)
-        if refused := [name for name in changes if not self.edited.allows(name)]:
+        if refused := [name for name in self._changes(files) if not self.edited.allows(name)]:
             return f"{refused[0]} may not be written. --edit names the files and folders that may."
-        texts = {str(self.edited.project / name): text for name, text in changes.items()}
-        return self._marks.objection({self.policy.agent_file: source} | texts)
+        rewritten = {name: text for name, text in files.items() if self._seed_files.get(name) != text}
+        return self._marks.objection(self._by_place(source, rewritten))
+
+    def hold_to(self, source: str, files: Mapping[str, str]) -> None:
+        """Names the seed, with which the marked tools of a rewrite are compared."""
+        self._marks, self._seed_files = self._marks.with_seed(self._by_place(source, files)), files
+
+    def _by_place(self, source: str, files: Mapping[str, str]) -> dict[str, str]:
+        return {self.policy.agent_file: source} | {str(self.edited.project / x): text for x, text in files.items()}
 
     def _changes(self, files: Mapping[str, str]) -> dict[str, str]:
         return {name: text for name, text in files.items() if self.edited.files.get(name) != text}

@@ -19,8 +19,10 @@ def read_edit(given: Path, review: Review) -> dict[str, str]:
     if not (edited and in_place):
         files |= _files_in(given, review, edited) if edited and given.is_dir() else {ENTRY: given}
     texts = {path: read_text(file) if path else read_agent(str(file)) for path, file in files.items()}
-    for path, text in texts.items():
-        refuse_secrets(str(files[path]), text, ())
+    # One that has gained a key is no longer editable, and would pass for a changed module.
+    standing = {path: read_text(Path(path)) for path in review.seed.files if Path(path).is_file()}
+    for path, text in (standing | texts).items():
+        refuse_secrets(str(files.get(path, path)), text, ())
     return texts
 
 

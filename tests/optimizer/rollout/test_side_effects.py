@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import asynccontextmanager, closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ from nooa_opt.rollout.sandbox.gateway import serve_gateway
 from nooa_opt.rollout.sandbox.grants import read_project
 from nooa_opt.rollout.workers import Job
 from nooa_opt.store.journal import Journal
+from tests.support.command import command
 from tests.support.suites import agent, settings_for, write
 from tests.support.workers import agent as probe
 from tests.support.workers import run, workers_for
@@ -194,12 +196,27 @@ def test_a_rewrite_cannot_change_a_marked_tool_or_go_round_it(service, old, new,
     assert objection.startswith(said) if said else objection is None
 
 
+def test_submit_compares_a_marked_tool_with_the_runs_seed_and_not_with_the_edited_file(service, serve):
+    models = serve(lambda _: "No edit.").options()
+    marked = ["--edit", "tools.py", "--record-tool", "refund", "--allow-host", service.host]
+    command("evolve", "agent.py", "--suite", "a.csv", "--holdout", "0", "--operator", "repair", *marked, *models)
+    tools, sent = Path("tools.py").read_text(), list(service.bodies)
+    for edit, said in {
+        tools.replace("amount])", "amount * 2])"): "Account.refund has side effects",
+        tools.replace("return 1", "return _send(1)"): "rate has a new call of _send",
+        tools + 'API_KEY = "sk-7hQ2xLm48ZpT7vRw31KdYb99"\n': "holds a key or password",
+    }.items():
+        write("tools.py", edit)
+        assert said in command("submit", "tools.py", status=2).err
+    assert service.bodies == sent
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
         ({"record_tool": ("refunds",)}, "define no such function"),
         ({"stand_in": ("refund",)}, "takes module:function"),
-        ({"stand_in": ("refund=tools:nothing",)}, "define no such function"),
+        ({"stand_in": ("refund=tools:nothing",)}, "tools.py defines no function or method nothing"),
         ({"allow_host": ("https://example.com/",)}, "takes HOST or HOST:PORT"),
         ({"allow_host": ("localhost:99999",)}, "takes HOST or HOST:PORT"),
         ({"allow_host": ("localhost",), "allow_net": True}, "Give one of them"),
@@ -208,6 +225,12 @@ def test_a_rewrite_cannot_change_a_marked_tool_or_go_round_it(service, old, new,
 def test_a_bad_mark_or_host_is_refused(service, options, said):
     with pytest.raises(BadInput, match=said):
         read_project(settings_for("a.csv", **options), ())
+
+
+async def test_a_factory_that_is_not_there_is_named(service):
+    with pytest.raises(BadInput, match="--factory tools:build cannot be loaded"):
+        async with attempts(factory="tools:build"):
+            pass
 
 
 CLIENTS = (

@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
@@ -22,11 +22,17 @@ _MAY_SEND = re.compile(r"put|patch|delete|request|send\w*|execute\w*|commit|publ
 
 
 class Marks:
-    def __init__(self, settings: Settings, imports: Imports, edited: Edited) -> None:
+    def __init__(
+        self, settings: Settings, imports: Imports, edited: Edited, seed: Mapping[str, str] | None = None
+    ) -> None:
+        """`seed` takes the place of the agent's file and the editable ones as they stand, by absolute path."""
         editable = {str(edited.project / name): text for name, text in edited.files.items()}
         # A tool is wrapped as it is imported. A stand-in may have the tool's name, and is not the one meant.
         own = [file for file in imports.sources if Path(file).resolve() not in edited.closed]
         self._imports, self._sources = imports, {**editable, **imports.sources}
+        if seed:
+            self._sources = {file: text for file, text in self._sources.items() if file not in editable} | {**seed}
+        self.with_seed = partial(Marks, settings, imports, edited)
         self.tools: dict[str, str] = {}  # from `file:name`, or a library's `module:name`, to its stand-in or ""
         for given in settings.record_tool:
             self.tools |= dict.fromkeys(self._find("--record-tool", given, own), "")
@@ -77,6 +83,8 @@ class Marks:
             members = [x for x in self._symbols[file] if x == name or re.fullmatch(rf"{name}\.[^\W_]\w*", x)]
             if tools := [f"{file}:{x}" for x in members if isinstance(self._symbols[file][x][-1], Function)]:
                 return tools
+        if place and files:
+            raise BadInput(f"{option} {given}: {os.path.relpath(files[0])} defines no function or method {name}.")
         raise BadInput(
             f"{option} {given}: the files that the agent imports define no such function or method. Write it as"
             " `refund`, `Payments.refund` or `shop.tools:Payments.refund`."

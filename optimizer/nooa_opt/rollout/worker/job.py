@@ -130,6 +130,11 @@ async def _build(factory: str, default: Any) -> Any:
 async def _describe_built(policy: Policy, default: Any) -> dict[str, Any]:
     assert policy.factory
     try:
+        pkgutil.resolve_name(policy.factory)
+    except (ImportError, AttributeError) as error:
+        error.add_note(f"So --factory {policy.factory} cannot be loaded.")
+        raise
+    try:
         made = await _build(policy.factory, default)
     except runtimes.CalledAtImport as error:
         raise RuntimeError("The function of --factory calls a model. It may only build the agent.") from error
