@@ -87,19 +87,25 @@ def turn_by_turn(given: Suite, reading: Suite, method: Signature) -> Suite:
         for number, (task, chat) in enumerate(zip(reading.tasks, chats, strict=True))
         for turn in _turns_of(task, chat, f"chat {number}", given.answers_in_chats)
     ]
-    return replace(reading, tasks=tasks)
+    earlier = given.answers_in_chats and len(tasks) > len(chats)
+    remarks = ["The assistant's earlier turns are scored too, unless their `weight` is 0."] * earlier
+    return replace(reading, tasks=tasks, remarks=(*reading.remarks, *remarks))
 
 
 def _turns_of(task: Task, chat: Turns, name: str, scored: bool) -> Iterator[Task]:
     """The last text before the user speaks again is the answer. Calls of tools are the agent's own to make."""
     starts = [index for index, turn in enumerate(chat) if role_of(turn) in _ASKING]
     task = replace(task, group=task.group or task.conversation)  # Such rows may be one chat, cut at different turns.
+
+    def inputs_at(start: int) -> dict[str, Any]:
+        return task.inputs | {"#1": text_of(chat[start]) or [chat[start]], "messages": chat[: start + 1]}
+
     if len(starts) < 2:
-        yield task
+        has_agents_turns = any(role_of(turn) in _ANSWERING for turn in chat)
+        yield replace(task, inputs=inputs_at(starts[0])) if starts and scored and has_agents_turns else task
         return
     for number, (start, end) in enumerate(pairwise([*starts, len(chat)]), 1):
-        inputs = task.inputs | {"#1": text_of(chat[start]) or [chat[start]], "messages": chat[: start + 1]}
-        turn = replace(task, id="", inputs=inputs, conversation=name, place=f"{task.where}, turn {number}")
+        turn = replace(task, id="", inputs=inputs_at(start), conversation=name, place=f"{task.where}, turn {number}")
         if end < len(chat):
             said = [text_of(x) for x in chat[start:end] if role_of(x) in _ANSWERING and x.get("weight") != 0]
             turn = replace(turn, expected=said[-1] if said and scored else None, also_accepted=())

@@ -81,6 +81,15 @@ def test_a_chat_is_a_conversation_unless_the_method_takes_it_whole():
     assert turns(bound("a.jsonl", int)) == [[("user: a\n\nassistant: b\n\nuser: c", 7)]]
 
 
+def test_a_chat_with_one_question_leaves_out_its_greeting_and_tool_calls():
+    greeting, question, answer = (
+        {"role": role, "content": text} for role, text in [("assistant", "hi"), ("user", "a"), ("assistant", "b")]
+    )
+    call = [{"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]}, {"role": "tool", "content": "7"}]
+    for messages in ([greeting, question, answer], [question, *call, answer]):
+        assert turns(bound(write("a.jsonl", json.dumps({"messages": messages})))) == [[("a", "b")]]
+
+
 @pytest.mark.parametrize(
     ("rows", "said"),
     [
