@@ -47,6 +47,15 @@ def qualified(path: str, symbol: str) -> str:
     return "::".join(filter(None, [path, symbol]))
 
 
+def is_script(content: str | bytes) -> bool:
+    """Such a file is executable in rollouts, and so wherever it is added."""
+    return content[:2] in ("#!", b"#!")
+
+
+def new_git_mode(text: str) -> str:
+    return "100755" if is_script(text) else "100644"
+
+
 def is_plain_path(path: str) -> bool:
     """Whether a path names a file below the working folder, and outside git's and our own records."""
     parts = path.split("/")

@@ -11,7 +11,7 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.records import SEED, Outcome, Rollout, Standing, Trace, VerdictName
 from nooa_opt.report import tables
 from nooa_opt.report.lines import patch
-from nooa_opt.report.measured import as_measured
+from nooa_opt.report.measured import as_measured, moving_notes
 from nooa_opt.report.review import Overview, Review, verdict_sentence
 from nooa_opt.ship.apply import Applied, apply, require_support, undo
 from nooa_opt.ship.files import require_writable, write_whole
@@ -114,18 +114,14 @@ class Result:
     def patch(self, candidate: str = "best", *, against: str = "seed") -> str:
         """From the seed, it gives what `apply` would write."""
         before, after = map(self.review.candidate, (against, candidate))
-        to_ship = before.id == SEED and after.id != SEED
+        to_ship = before.id == SEED and not self._is_no_winner(candidate)
         return patch(self.review.agent, before.tree, as_measured(self.review, after).tree if to_ship else after.tree)
 
     def apply(self, candidate: str = "best", *, force: bool = False, branch: str | None = None) -> Applied:
         """Write it into the agent's files or, with `branch`, commit it to a new branch and leave them alone."""
         chosen = self.review.candidate(candidate)
-        if chosen.id == SEED and candidate not in ("seed", SEED):
-            moves = as_measured(self.review, chosen).tree != chosen.tree
-            note = (
-                f"`nooa-opt apply seed` writes {''.join(self.review.settings.model[:1])}, the model that was measured."
-            )
-            return Applied(self.run, SEED, str(self.review.agent), changed=False, notes=(note,) * moves)
+        if self._is_no_winner(candidate):
+            return Applied(self.run, SEED, str(self.review.agent), changed=False, notes=moving_notes(self.review))
         if not force:
             require_support(self.review, chosen)
         if branch is None:
@@ -133,6 +129,10 @@ class Result:
         from nooa_opt.ship.branch import commit_to_branch
 
         return commit_to_branch(self.review, chosen, branch)
+
+    def _is_no_winner(self, candidate: str) -> bool:
+        """Whether a role such as `best` fell to the seed. Only its own name asks for the seed to be written."""
+        return self.review.candidate(candidate).id == SEED and candidate not in ("seed", SEED)
 
     def undo(self) -> Applied:
         """Take back the last `apply` to this run's agent."""

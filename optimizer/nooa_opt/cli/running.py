@@ -25,6 +25,8 @@ def evolve(
     """Search for a better version of an agent."""
     from nooa_opt import api
     from nooa_opt.report import terminal
+    from nooa_opt.report.measured import moving_notes
+    from nooa_opt.report.review import supported
 
     try:
         with stdout_kept_clear():
@@ -36,7 +38,8 @@ def evolve(
         show_json(result.outcome)
         complain(result.summary)
     else:
-        show(terminal.ending(result.outcome))
+        won = supported(result.outcome, result.outcome.best.id)
+        show(terminal.ending(result.outcome), *(() if won else moving_notes(result.review)))
 
 
 @with_settings(*SCORING)

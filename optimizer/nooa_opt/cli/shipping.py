@@ -34,7 +34,8 @@ def apply(
     if as_json:
         show_json(done)
     else:
-        file = ", ".join(done.files) if result.review.settings.edit and done.files else result.review.settings.agent
+        settings = result.review.settings
+        file = (", ".join(done.files) or "the agent's files") if settings.edit else settings.agent
         show(_undone(done, file) if undo else _applied(done, file), *done.notes)
 
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from nooa_opt.tree import Tree
+from nooa_opt.tree import Tree, new_git_mode
 
 CONTEXT_LINES = 3
 
@@ -22,7 +22,8 @@ def patch(agent: Path, before: Tree, after: Tree) -> str:
 
 def _file_patch(name: str, before: str | None, after: str | None, *, headed: bool) -> str:
     """Only git's own heading can say that an empty file is new."""
-    mode = "new file mode 100644\n" * (before is None) + "deleted file mode 100644\n" * (after is None)
+    change = "new" if before is None else "deleted" if after is None else ""
+    mode = f"{change} file mode {new_git_mode(before or after or '')}\n" if change else ""
     heading = f"diff --git a/{name} b/{name}\n{mode}" if headed else ""
     name += "\t" * (" " in name)  # as git marks the end of such a name
     old, new = ("/dev/null" if text is None else f"{side}/{name}" for side, text in (("a", before), ("b", after)))

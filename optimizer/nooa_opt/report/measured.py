@@ -40,6 +40,14 @@ def as_measured(review: Review, candidate: Candidate) -> Measured:
     return Measured(tree, tuple(notes))
 
 
+def moving_notes(review: Review) -> tuple[str, ...]:
+    """How to move to the model that was measured, when there is no rewrite to apply."""
+    measured = as_measured(review, review.seed)
+    if measured.tree == review.seed.tree:
+        return measured.notes
+    return (f"`nooa-opt apply seed` writes {review.settings.model[0]}, the model that was measured.",)
+
+
 def _endpoint_notes(review: Review, tree: Tree) -> list[str]:
     from nooa_opt.rewrite.clients import clients_in, has_address
     from nooa_opt.rewrite.trees.kinds import python_files

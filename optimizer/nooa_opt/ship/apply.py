@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.records import SEED, Candidate
 from nooa_opt.report import words
-from nooa_opt.report.measured import as_measured
+from nooa_opt.report.measured import as_measured, moving_notes
 from nooa_opt.report.review import Review, supported
 from nooa_opt.ship.files import read_text, remove_empty_folders, require_writable, write_all, write_whole
 from nooa_opt.store.runs import STORE
@@ -96,7 +96,8 @@ def require_support(review: Review, candidate: Candidate) -> None:
     why = "it was not tested there"
     if test := review.held_out(candidate.id):
         why = f"its verdict is {test.verdict}, at {words.points(test.gain, test.interval)}"
-    raise BadInput(f"The held-out test does not support {candidate.id}: {why}. Add --force to apply it anyway.")
+    refusal = f"The held-out test does not support {candidate.id}: {why}. Add --force to apply it anyway."
+    raise BadInput(" ".join([refusal, *moving_notes(review)]))
 
 
 def touched(review: Review, tree: Tree) -> list[str]:

@@ -14,6 +14,7 @@ from nooa_opt.report.difference import Difference, difference, label, name_of_fi
 from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review
 from nooa_opt.ship.apply import Applied, place_of, rewritten, touched
+from nooa_opt.tree import new_git_mode
 
 MESSAGE_WIDTH = 72
 
@@ -108,6 +109,6 @@ def _commit(repo: git.Repo, files: Mapping[str, str | None], message: str) -> st
                 continue
             Path(scratch, "content").write_bytes(content.encode())
             blob = repo.git.hash_object("-w", f"--path={path}", f"{scratch}/content")
-            mode = repo.git.ls_tree("HEAD", "--", path).partition(" ")[0] or "100644"
+            mode = repo.git.ls_tree("HEAD", "--", path).partition(" ")[0] or new_git_mode(content)
             repo.git.update_index("--add", "--cacheinfo", f"{mode},{blob},{path}")
         return str(repo.git.commit_tree(repo.git.write_tree(), "-p", "HEAD", "-F", f"{scratch}/message"))

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
+from nooa_opt.tree import is_script
 
 
 def require_writable(path: Path, *, sparing: Iterable[str | Path] = (), with_folders: bool = False) -> None:
@@ -96,6 +97,9 @@ def _drafted(target: Path, data: bytes) -> Iterator[Path]:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
+            elif is_script(data):
+                mode = draft.stat().st_mode
+                draft.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

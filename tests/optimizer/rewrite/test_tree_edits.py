@@ -59,6 +59,8 @@ def test_files_keep_their_line_ends_and_byte_order_marks():
 
     blocks = [block(f"python {RATES}", NEW_TAX), block(f"md {GUIDE}", NEW_WINDOW), block("limits.json", "{}\n")]
     assert applied(*blocks, tree=windows(SEED)) == windows(changed(TAX, WINDOW) | {"limits.json": "{}\n"})
+    for path, script in {"skills/refunds/a.sh": "true\n", "skills/refunds/a.py": "#!/bin/python\nprint(1)\n"}.items():
+        assert applied(block(path, script), tree=windows(SEED))[path] == script
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,7 @@ def test_files_keep_their_line_ends_and_byte_order_marks():
         ("python skills\\new.py", "not a plain path"),
         ("text skills/.git/config", "not a plain path"),
         ("python scorer.py", "scorer.py may not be edited or added. Only src/shop/desk.py, "),
-        ("python src/shop/settings.py", "add `--edit src/shop/settings.py`"),
+        ("python src/shop/settings.py", "with `--edit src/shop/settings.py`"),
         ("markdown skills/refunds/skill.md", "cannot be added beside skills/refunds/SKILL.md"),
         ("python src/shop/rates.py/more.py", "cannot be added beside src/shop/rates.py"),
         ("markdown", "names no file"),

@@ -15,6 +15,7 @@ from nooa_opt.store.runs import ARCHIVE, start_run
 from tests.support.command import command, commit_everything, git
 from tests.support.projects import GUIDE, RATES, SKILL
 from tests.support.sample_run import BEST, SEED, sample_run
+from tests.support.suites import agent, write
 
 JOURNAL = ".nooa-opt/runs/r1/journal.sqlite"
 OLD = {"shop/rates.py": RATES, GUIDE: SKILL.replace("\n", "\r\n"), "shop/idle.py": "A = 1\n"}
@@ -185,6 +186,29 @@ def test_a_run_of_release_0_1_0_is_reviewed_applied_and_undone():
     assert "files" not in history.read_text()
     command("apply", "--undo")
     assert (Path("agent.py").read_text(), version()) == (seed, 1)
+
+
+def test_a_new_script_is_executable_as_it_was_in_rollouts():
+    script = "skills/refunds/scripts/run.sh"
+    project_run({script: "#!/bin/sh\n"})
+    commit_everything()
+    assert "new file mode 100755" in command("diff", "--patch").out
+    command("apply", "--branch", "better")
+    assert git("ls-tree", "better", script).startswith("100755")
+    command("apply")
+    assert os.access(script, os.X_OK)
+    assert "adds nothing to the agent's files" in command("apply").out
+
+
+@pytest.mark.parametrize(("client", "said"), [('"openai/old"', "apply seed"), ("choose()", "still asks for")])
+def test_a_run_with_no_winner_says_how_to_move_to_its_model(serve, client, said):
+    head = f"from nooa.unifiedllm import get_llm_client\nchoose = lambda: 'openai/old'\nllm = get_llm_client({client})"
+    agent("(self, text: str) -> str", "return text", head)
+    write("a.csv", "text,expected\nann,x\nbob,y\n")
+    search = ["agent.py", "--suite", "a.csv", "--holdout", "0", "--operator", "repair"]
+    assert said in command("evolve", *search, *serve(lambda _: "No edit.").options()).out
+    assert said in command("apply").out
+    assert ("openai/task" in command("diff", "seed", "--patch").out) == (said == "apply seed")
 
 
 def test_apply_writes_the_model_that_was_measured_and_names_one_that_it_cannot():

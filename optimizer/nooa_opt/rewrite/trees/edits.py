@@ -14,7 +14,7 @@ from nooa_opt.rewrite.placeholders import EditError, refuse_abridged, refuse_stu
 from nooa_opt.rewrite.replies import Fence, NoEdit, read_reply
 from nooa_opt.rewrite.trees.kinds import is_python, language_of
 from nooa_opt.rewrite.trees.project import Project
-from nooa_opt.tree import ENTRY, Tree
+from nooa_opt.tree import ENTRY, Tree, is_script
 
 _NAMING_COMMENT = re.compile(r"\s*#\s*(?:(?:file|path|in)\b:?\s*)?(\S+)[ \t]*\n", re.I)
 
@@ -79,6 +79,8 @@ def _edited(path: str, text: str | None, fences: list[Fence], entry: str) -> str
             new = fence.text
     if old.removeprefix(read.BOM).rstrip().splitlines() == new.rstrip().splitlines() and text is not None:
         return old
+    if not old and (is_script(new) or path.endswith(".sh")):
+        return new  # A shell cannot run a file with CRLF.
     bom = read.BOM if old.startswith(read.BOM) else ""
     # A file with no final line end may be put into a prompt as it is.
     return with_line_ends_of(old or entry, bom + (new if not old or old.endswith(("\n", "\r")) else new.rstrip("\n")))

@@ -33,8 +33,8 @@ class Project:
             return None
         if path in self.readable:
             return (
-                f"{path} may be read, but not edited. If the cause lies there, do not work round it: give your "
-                f"diagnosis with no code, and tell the user to add `--edit {path}`."
+                f"{path} may be read, but not edited. A fix there needs a run with `--edit {path}`. "
+                "Until then, the right reply is a diagnosis that says so, with no code to work round it."
             )
         if not is_plain_path(path):
             return f"{path!r} is not a plain path below the working folder."

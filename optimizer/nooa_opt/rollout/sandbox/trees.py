@@ -13,6 +13,7 @@ from pathlib import Path
 
 from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
+from nooa_opt.tree import is_script
 
 
 def _encoded(texts: Mapping[str, str]) -> dict[str, bytes]:
@@ -50,7 +51,7 @@ class Trees:
                 (tree / name).hardlink_to(shared / name)
             else:
                 (tree / name).write_bytes(data)
-                if data.startswith(b"#!"):
+                if is_script(data):
                     (tree / name).chmod(0o755)
         granted = map(Path, self._policy.readable if self._policy.confined else [self._policy.project])
         self._link(tree, (self._project if path in self._project.parents else path for path in granted))
