@@ -38,8 +38,9 @@ PAGE = """\
 {kinds}
 
 A run's limits are part of its result: a test that needs more turns, or a longer reply, fails. The longest trail of
-notes takes seven looks. A model behind `--url` is reached on loopback, and that server counts its tokens. The frontier model
-could see its replies to earlier tests, so tests of one kind are not independent. No hosted provider has been run.
+notes takes seven looks. A model behind `--url` is reached on loopback, and that server counts its tokens.
+The frontier model could see its replies to earlier tests, so tests of one kind are not independent. No hosted provider
+has been run.
 
 Made by `python experiments/capability.py NAME --model MODEL`, with the options above, from
 [the raw results](results/capability.jsonl).

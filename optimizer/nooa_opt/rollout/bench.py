@@ -42,10 +42,6 @@ class Bench:
     workers: Workers
     files: Mapping[str, str] = field(default_factory=dict)  # the seed's, as in `Candidate.files`
 
-    def __post_init__(self) -> None:
-        # For `submit`, the seed is the run's own, while the files on disk already hold the edit.
-        self.workers.hold_to(self.source, self.files)
-
     def editable(self, path: str) -> bool:
         """Whether a rewrite may write this path: the entry file, one of `files`, or a new one in an edited folder."""
         return self.workers.edited.allows(path)

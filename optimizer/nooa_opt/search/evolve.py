@@ -69,6 +69,7 @@ async def submit(
     async with open_bench(replace(settings, max_rollouts=None, max_time=None)) as bench:
         seed, tree = candidates[0], candidates[0].tree | bench.files | edit
         bench, parent = replace(bench, source=seed.source, files=seed.files), _nearest(candidates, tree)
+        bench.workers.hold_to(seed.source, seed.files)  # the files on disk may already hold the edit
         proposal = Proposal(tree.source, "The user's own edit.", (parent.id,)).making(tree, parent.tree)
         with start_run(settings, bench.identity, resume=True, name=stored.id) as active:
             try:
