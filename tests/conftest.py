@@ -22,6 +22,17 @@ def _own_folder_and_dummy_key(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _own_imports(tmp_path, monkeypatch):
+    """Suites and scorers are imported into this process, and two tests may give their modules the same name."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        if str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture(autouse=True)
 def _no_learnt_quirks(monkeypatch):
     """A test's server may get the port of an earlier one."""
     monkeypatch.setattr(quirks, "_learnt", set())

@@ -33,7 +33,7 @@ async def test_it_can_look_into_the_run_try_an_edit_and_return_it_from_a_cell(re
     proposal = await reflect(story)
     assert all(
         text in story.prompt
-        for text in ("c0    0.5", "message number 3", "Limits and sampling", "Scores: t2 1", "Files: agent.py")
+        for text in ("c0    0.5", "message number 3", "- Limits: ", "Scores: t2 1", "Files: agent.py")
     )
     assert (proposal.source, proposal.reason) == (CHILD, "Be brief")
     assert (proposal.shown, proposal.targets) == ({"t0", "t1", "t2", "t3"}, {"t0", "t1"})

@@ -1,6 +1,5 @@
 """Agents that are more than one file: --edit, --factory and the src layout."""
 
-import sys
 from pathlib import Path
 
 import pytest
@@ -129,8 +128,6 @@ async def test_suites_scorers_and_secrets_are_neither_editable_nor_shown():
         closed = "checks.py gold.py keys.py linked.md out/new.md .env ../x.py /x.py rates.py/x.py .venv/x.py x.csv"
         assert not [name for name in closed.split() if bench.editable(f"src/shop/{name}")]
         assert not bench.editable("skills/refunds/SKILL.md")
-    for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
-        del sys.modules[name]
 
 
 async def test_a_runs_identity_covers_its_editable_files():

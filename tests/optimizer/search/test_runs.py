@@ -168,7 +168,7 @@ def test_a_diagnosis_with_no_edit_reaches_the_log_the_summary_and_the_report(ser
     shop.write_files()
     server = serve(lambda r: "The labels <b>look</b> wrong." if r["model"] == "reflector" else shop.model(r))
     closing = command("evolve", "agent.py", "--suite", "cases.csv", "--operator", "reflect", *server.options()).out
-    assert "No rewrite was tried. The search ended because its last 8 proposals gave no usable edit." in closing
+    assert "No rewrite was tried. The search ended because the reflector saw no edit that would help" in closing
     assert "- The labels <b>look</b> wrong." in closing
     assert re.search("finding +reflect on c0: The labels", command("log").out)
     command("report", "--output", "report.html")
