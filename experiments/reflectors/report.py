@@ -1,6 +1,7 @@
 """Writes reports/reflectors.md from the runs that compare.py has recorded."""
 
 import json
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -9,6 +10,8 @@ from compare import HERE, OPTIMIZERS, RESULTS
 from workloads import WORKLOADS
 
 from nooa_opt.stats import paired_interval
+
+REFLECTING = ("reflect", "repair", "distil", "merge")
 
 
 def row_for(run, peer):
@@ -25,6 +28,8 @@ def row_for(run, peer):
     differences = [ours - other for ours, other in zip(pick["scores"][:count], theirs["scores"][:count], strict=True)]
     lacks = ["score"] * (score(pick) < score(theirs)) + ["cost"] * (pick["cost_usd"] > theirs["cost_usd"])
     figures = {"score": score(pick), "tokens": pick["tokens"], "share": run["spent_usd"] / peer["spent_usd"]}
+    asked = sum(name in REFLECTING for name in run.get("proposals", ()))
+    figures["looks"] = max(0, run["reflector_calls"] - asked) if run["optimizer"] == "ours" else ""
     return (
         run
         | figures
@@ -38,9 +43,9 @@ def main():
     runs.sort(key=lambda run: (list(WORKLOADS).index(run["workload"]), run["seed"], run["optimizer"]))
     rows = [row_for(run, peers[run["workload"], run["seed"]]) for run in runs]
     template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
-    cells = "{workload} {seed} {optimizer}"
-    wanted = [f"{name} {seed} {optimizer}" for name in WORKLOADS for seed in (0, 1) for optimizer in OPTIMIZERS]
-    page = template.render(rows=rows, workloads=WORKLOADS, wanted=wanted, finished=[cells.format(**x) for x in runs])
+    done = {(run["workload"], run["seed"], run["optimizer"]) for run in runs}
+    missing = [cell for cell in product(("banking", "gsm8k", "arc-quick"), (0, 1), OPTIMIZERS) if cell not in done]
+    page = template.render(rows=rows, workloads=WORKLOADS, missing=missing)
     Path(RESULTS.parents[1], "reflectors.md").write_text(f"{page}\n")
 
 
