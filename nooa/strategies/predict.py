@@ -55,10 +55,12 @@ class PredictStrategy(Strategy):
             return await self._with_examples(call, wrapped, instructions, arguments)
         form = f"Reply with JSON, where value is {call.method.result_type.name}."
         form = form if wrapped and len(form) <= _LONGEST_REMINDER else "Reply with JSON."
-        if call.method.names_in_task:  # what fills a docstring in may be anyone's text, so it is no system prompt
+        summary = instructions.partition("\n\n")[0]
+        # What fills a docstring in may be anyone's text, so it is no system prompt.
+        if call.method.names_in_task or len(summary) > _LONGEST_REMINDER:
             return Layout(task=paragraphs(instructions, form, arguments), context_last=False)
-        # Small models follow a docstring best from the system message, with a reminder just before the arguments.
-        reminder = f"{_first_line(instructions)} {form}".strip()
+        # Small models follow a docstring best from the system message, with its summary just before the arguments.
+        reminder = f"{summary} {form}".strip()
         return Layout(instructions=instructions, task=paragraphs(reminder, arguments), context_last=False)
 
     async def _with_examples(self, call: Call, wrapped: bool, instructions: str, arguments: str) -> Layout:
@@ -84,9 +86,3 @@ class PredictStrategy(Strategy):
                     " Raise that, or use CodeAct, which passes arguments by reference."
                 )
         return "\n".join(f"{name} = {text}" for name, text in shown.items())
-
-
-def _first_line(instructions: str) -> str:
-    """Nothing, unless it is short and ends a sentence."""
-    line = instructions.partition("\n")[0]
-    return line if line.endswith((".", "?", "!")) and len(line) <= _LONGEST_REMINDER else ""

@@ -107,11 +107,12 @@ async def test_the_nearest_class_docstring_is_the_system_prompt(model):
     ("docstring", "system", "asked"),
     [
         ("Rate it.\n\n1 is poor.", "\n\nRate it.\n\n1 is poor.", "Rate it. "),
-        ("Rate it, with\n1 for poor.", "\n\nRate it, with\n1 for poor.", ""),
+        ("Rate it, with\n1 for poor.", "\n\nRate it, with\n1 for poor.", "Rate it, with\n1 for poor. "),
+        ("Rate it." * 60, "", "Rate it." * 60 + "\n\n"),
         ("Rate {text}.", "", "Rate Spam.\n\n"),
     ],
 )
-async def test_predicts_docstring_joins_the_system_prompt_unless_it_is_filled_in(model, docstring, system, asked):
+async def test_predicts_docstring_joins_the_system_prompt_if_it_is_fixed_and_has_a_summary(model, docstring, system, asked):
     async def rate(text: str) -> int: ...
 
     rate.__doc__, llm = docstring, model(value(1))
