@@ -19,7 +19,7 @@ def test_bounds_that_crash_the_grammar_are_dropped_but_fields_of_that_name_stay(
 @pytest.mark.real_model
 @pytest.mark.timeout(900)
 def test_a_real_model_answers_within_the_schema_and_learns_from_examples(nooa_opt):
-    limits = ["--max-rollouts", 100, "--holdout", 0, "--output", "best.py", "--json"]
+    limits = ["--max-rollouts", 40, "--holdout", 0, "--output", "best.py", "--json"]
     result = json.loads(nooa_opt("evolve", TRIAGE, "--suite", "tickets", "--model", "local/360M", *limits).stdout)
     assert result["best"]["score"] > result["seed"]["score"]
     assert (result["cost_unit"], result["spent_usd"]) == ("tokens", 0)
