@@ -60,7 +60,7 @@ def test_the_tutorial_works_from_start_to_end(serve, monkeypatch):
         if language != "sh":
             save(name, text, server.url)
             continue
-        for line in text.splitlines():
+        for line in re.sub(r" +#.*", "", text).splitlines():
             if line.startswith("nooa-opt "):
                 said[line] = command(*shlex.split(line)[1:]).out
             else:

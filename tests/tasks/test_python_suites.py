@@ -213,7 +213,7 @@ def test_a_suite_that_cannot_be_found_says_why(name, data_dir, message):
 
 
 async def test_the_manuals_examples_run():
-    manual = (Path(__file__).parents[2] / "docs" / "suites.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / x).read_text() for x in ("scorers.md", "python-suites.md"))
     scorer, live, hosted = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     agent("(self, text: str) -> str", "return text")
     cases = write("a.csv", "text,keywords\nred fox,red hen\n")
