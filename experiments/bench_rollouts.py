@@ -14,9 +14,9 @@ from pathlib import Path
 
 import psutil
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.records import Candidate, Rollout
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
@@ -75,13 +75,13 @@ async def rollouts(
     """
     models = {"model": ("openai/task",), "price": ("openai/task=1,4",), "api_base": model.url, "budget": 1000}
     settings = Settings(suite="suite.jsonl", holdout=0, concurrency=128, **models, **{"agent": str(AGENT)} | options)
-    async with open_bench(settings) as bench:
+    async with open_setup(settings) as setup:
         with contextlib.closing(Journal(Path(f"journal-{time.monotonic_ns()}.sqlite"))) as journal:
-            runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
-            tasks, candidate = iter(bench.search_tasks), Candidate("c0", bench.source, files=bench.files)
+            runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
+            tasks, candidate = iter(setup.search_tasks), Candidate("c0", setup.source, files=setup.files)
             if changed:
                 candidate = Candidate(
-                    "c1", bench.source, files={**bench.files, changed: bench.files[changed] + "X = 1\n"}
+                    "c1", setup.source, files={**setup.files, changed: setup.files[changed] + "X = 1\n"}
                 )
 
             async def one(slots: asyncio.Semaphore) -> Rollout:

@@ -11,10 +11,10 @@ import json
 from pathlib import Path
 from random import Random
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.records import SEED, Candidate
 from nooa_opt.report.words import percent_range
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.settings import Settings
 from nooa_opt.stats import score_interval
@@ -84,10 +84,10 @@ async def run(given):
         concurrency=given.concurrency,
         timeout=NO_HURRY,
     )
-    async with open_bench(settings) as bench:
-        runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, Journal(":memory:"), settings))
-        agent = Candidate(SEED, limited(bench.source, **limits))
-        tasks = {task.id: task for task in bench.suite.tasks}
+    async with open_setup(settings) as setup:
+        runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, Journal(":memory:"), settings))
+        agent = Candidate(SEED, limited(setup.source, **limits))
+        tasks = {task.id: task for task in setup.suite.tasks}
 
         async def work():
             while waiting:

@@ -15,11 +15,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from nooa_opt.rollout.bench import collector_paused
+from nooa_opt.rollout.run_setup import collector_paused
 from nooa_tasks import Signature, Suite
-from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite
+from nooa_tasks.binding.fit import bind
 from nooa_tasks.identity import digest_of
+from nooa_tasks.loading.catalogue import load_suite
 from nooa_tasks.splits import split
 
 REPORT = Path(__file__).resolve().parents[1] / "reports" / "suites.md"

@@ -4,7 +4,6 @@ from nooa.agent import Agent
 from nooa.agentdoc import hidden, spec
 from nooa.context_blocks import Context, DynamicContext
 from nooa.decorators import no_trace, strategy
-from nooa.dry_run import print_prompt
 from nooa.errors import (
     DynamicMethodAdditionError,
     GenerationError,
@@ -15,6 +14,7 @@ from nooa.errors import (
     ValidationError,
 )
 from nooa.events import EventQuery
+from nooa.invocation.dry_run import print_prompt
 from nooa.media import Audio, File, Image, Media, Video
 from nooa.skill import Skill, TextSkill
 from nooa.strategies import CodeActStrategy, PredictStrategy

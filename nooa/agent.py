@@ -11,13 +11,13 @@ from nooa.agentdoc import hide_members
 from nooa.config import ExecutionConfig, TruncationConfig
 from nooa.context_blocks import Blocks, ContextBlocks, as_blocks
 from nooa.decorators import implement
-from nooa.dispatch import Plan, runtime_of
 from nooa.errors import DynamicMethodAdditionError, require_kind
 from nooa.events import EventQuery
-from nooa.history import History
-from nooa.hooks import EventManager
-from nooa.runtime import ContextStats, Runtime
+from nooa.invocation.dispatch import Plan, runtime_of
 from nooa.skill import Skill
+from nooa.state.history import History
+from nooa.state.hooks import EventManager
+from nooa.state.runtime import ContextStats, Runtime
 from nooa.strategies import CodeActStrategy
 from nooa.unifiedllm.client import UnifiedLLM, as_client, inherited_llm
 

@@ -12,12 +12,12 @@ from typing import Any
 from nooa.agent import Agent, on_creation
 from nooa.events import Event, LLMOutput, ToolCallEvent
 from nooa.frames import current_call_id
-from nooa.hooks import AgentCallContext, LLMCallContext, Proceed
-from nooa.private_files import write_private
-from nooa.redact import redactor
-from nooa.replies import text_of
+from nooa.results.replies import text_of
+from nooa.state.hooks import AgentCallContext, LLMCallContext, Proceed
 from nooa.tracing.spans import is_suppressed
 from nooa.tracing.values import redacted
+from nooa.util.private_files import write_private
+from nooa.util.redact import redactor
 
 __all__ = ["SCHEMA_VERSION", "Recorder", "atif_scope", "disable_atif", "enable_atif"]
 

@@ -11,17 +11,17 @@ from nooa.config import StrategyConfig, TruncationConfig
 from nooa.errors import GenerationError, InvariantError, ValidationError
 from nooa.events import Error, Event, Task
 from nooa.frames import Frame
-from nooa.hooks import LLMCallContext
 from nooa.media import media_in
-from nooa.methods import Method
-from nooa.prompt import Layout
-from nooa.replies import as_event
-from nooa.runtime import Runtime
+from nooa.prompting.layout import Layout
+from nooa.prompting.methods import Method
+from nooa.prompting.templates import expand
+from nooa.prompting.view import View
+from nooa.results.replies import as_event
+from nooa.state.hooks import LLMCallContext
+from nooa.state.runtime import Runtime
 from nooa.strategy_validation import check_conditions
-from nooa.templates import expand
-from nooa.text import paragraphs
 from nooa.unifiedllm import LLMResponse, ProviderError, UnifiedLLM
-from nooa.view import View
+from nooa.util.text import paragraphs
 
 _NOTHING: Any = object()
 _MOST_HALVINGS = 16  # an interceptor may add to the history as fast as it is halved

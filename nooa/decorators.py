@@ -6,10 +6,10 @@ from typing import Any, TypeVar, cast
 
 from nooa.config import TruncationConfig
 from nooa.context_blocks import ScopedContext
-from nooa.dispatch import Plan, model_driven, ordinary
 from nooa.errors import require_kind
-from nooa.methods import Method
-from nooa.source import prelude_of
+from nooa.invocation.dispatch import Plan, model_driven, ordinary
+from nooa.invocation.source import prelude_of
+from nooa.prompting.methods import Method
 from nooa.strategies import CodeActStrategy, Strategy
 from nooa.tracing import no_trace
 from nooa.unifiedllm.client import UnifiedLLM, as_client

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 from nooa.errors import require_kind
 from nooa.frames import current_call_id
 from nooa.media import Media
-from nooa.text import fenced
+from nooa.util.text import fenced
 
 
 @dataclass(eq=False)

@@ -18,11 +18,12 @@ from statistics import fmean
 
 from workloads import REFLECTOR_PRICE, TASK_PRICE, WORKLOADS, lay_out
 
+from nooa_opt.broker.core import Broker
+from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.operators.traces import quoted
 from nooa_opt.records import SEED, Candidate, Rejection
 from nooa_opt.report.live import shown_progress
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker, Tab
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
@@ -39,25 +40,25 @@ TRACE_ROOM = 6000  # characters of each rollout that gepa's reflector sees
 class Scoring:
     """Runs any source in our sandbox. Its journal lasts, so that a run that is started again pays for nothing twice."""
 
-    def __init__(self, bench):
-        self.bench = bench
-        self.broker = Broker(bench.models, Journal("calls.sqlite"), replace(bench.settings, budget=1000))
-        self.runner = Runner(bench.suite, bench.entry, bench.workers, self.broker)
-        self.slots, self.started = asyncio.Semaphore(bench.concurrency), {}
+    def __init__(self, setup):
+        self.setup = setup
+        self.broker = Broker(setup.models, Journal("calls.sqlite"), replace(setup.settings, budget=1000))
+        self.runner = Runner(setup.suite, setup.entry, setup.workers, self.broker)
+        self.slots, self.started = asyncio.Semaphore(setup.concurrency), {}
 
     def run(self, source, task):
         """Starts the rollout, unless it has been started."""
 
         async def in_turn():
             async with self.slots:
-                return await self.runner.run(Candidate(SEED if source == self.bench.source else "c1", source), task)
+                return await self.runner.run(Candidate(SEED if source == self.setup.source else "c1", source), task)
 
         if (source, task.id) not in self.started:
             self.started[source, task.id] = asyncio.create_task(in_turn())
         return self.started[source, task.id]
 
     async def held_out(self, source, count):
-        runs = await asyncio.gather(*(self.run(source, task) for task in self.bench.test_tasks[:count]))
+        runs = await asyncio.gather(*(self.run(source, task) for task in self.setup.test_tasks[:count]))
         rollouts = [rollout for rollout, _ in runs]
         figures = {name: fmean(getattr(x, name) for x in rollouts) for name in ("score", "cost_usd", "tokens")}
         return figures | {"scores": [rollout.score for rollout in rollouts], "source": source}
@@ -65,13 +66,13 @@ class Scoring:
 
 async def run_gepa(scoring, workload, python):
     """Every call counts at its full price, and gepa's own cache spares it repeats."""
-    bench, spent = scoring.bench, {"agent": [], "reflector": []}
-    tasks = {task.id: task for task in bench.search_tasks}
-    facts = f"The model is {workload.model}. The entry method is {bench.entry.name}, and keeps its signature."
+    setup, spent = scoring.setup, {"agent": [], "reflector": []}
+    tasks = {task.id: task for task in setup.search_tasks}
+    facts = f"The model is {workload.model}. The entry method is {setup.entry.name}, and keeps its signature."
     facts += f" A task may take {workload.timeout:g} seconds."
     guide = (files("nooa_opt.operators") / "prompts/runtime.md").read_text()
-    job = {"source": bench.source, "seed": bench.settings.seed, "minibatch": workload.minibatch, "guide": guide + facts}
-    job |= {"objective": bench.settings.objective, "validation": list(tasks)[: workload.validation]}
+    job = {"source": setup.source, "seed": setup.settings.seed, "minibatch": workload.minibatch, "guide": guide + facts}
+    job |= {"objective": setup.settings.objective, "validation": list(tasks)[: workload.validation]}
     job["training"] = list(tasks)[workload.validation :]
     pipe = asyncio.subprocess.PIPE
     peer = await asyncio.create_subprocess_exec(python, HERE / "peer.py", stdin=pipe, stdout=pipe, limit=1 << 24)
@@ -88,11 +89,11 @@ async def run_gepa(scoring, workload, python):
                 f"{quoted(rollout, trace, request['source'], TRACE_ROOM)}\n[tokens] {rollout.tokens}",
             )
         elif request["kind"] == "reflect":
-            tab, messages = Tab("reflector", ""), [{"role": "user", "content": request["prompt"]}]
-            answer = (await scoring.broker.complete({"model": REFLECTOR, "messages": messages}, tab))["message"][
+            ledger, messages = CallLedger("reflector", ""), [{"role": "user", "content": request["prompt"]}]
+            answer = (await scoring.broker.complete({"model": REFLECTOR, "messages": messages}, ledger))["message"][
                 "content"
             ]
-            spent["reflector"].append(tab.cost_usd)
+            spent["reflector"].append(ledger.cost_usd)
         elif request["kind"] == "spent":
             answer = sum(map(sum, spent.values())) >= workload.dollars
         peer.stdin.write(json.dumps(answer).encode() + b"\n")
@@ -100,7 +101,7 @@ async def run_gepa(scoring, workload, python):
             await peer.communicate()
             figures = {"spent_usd": sum(map(sum, spent.values())), "reflector_usd": sum(spent["reflector"])}
             figures |= {"rollouts": len(spent["agent"]), "reflector_calls": len(spent["reflector"])}
-            return figures, {"seed": bench.source, "best": request["source"]}
+            return figures, {"seed": setup.source, "best": request["source"]}
 
 
 async def run_ours(settings, investigate):
@@ -142,8 +143,8 @@ async def main(given):
     if given.optimizer != "gepa":
         halved = replace(settings, holdout=0, budget=workload.dollars / 2, max_rollouts=workload.our_rollouts)
         figures, picks = await run_ours(halved, investigate=given.optimizer == "ours")
-    async with open_bench(settings) as bench:
-        scoring = Scoring(bench)
+    async with open_setup(settings) as setup:
+        scoring = Scoring(setup)
         if given.optimizer == "gepa":
             figures, picks = await run_gepa(scoring, workload, given.gepa_python)
         print("The search is over.", figures, file=sys.stderr, flush=True)

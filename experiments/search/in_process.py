@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 from world import PROFILES, TASK_PRICE, World
 
+from nooa_opt.broker.models import Models
+from nooa_opt.broker.prices import Price
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rollout, Trace
-from nooa_opt.rollout.models import Models
-from nooa_opt.rollout.prices import Price
 from nooa_opt.search.loop import Search
 from nooa_opt.search.policy import POLICY
 from nooa_opt.settings import Settings
@@ -53,8 +53,8 @@ class Direct:
     async def drain(self):
         await _pause(1)
 
-    async def complete(self, request, tab):
-        reply, tab.cost_usd = self.pay(0.1, self.world.reflect, *request["messages"])
+    async def complete(self, request, ledger):
+        reply, ledger.cost_usd = self.pay(0.1, self.world.reflect, *request["messages"])
         await _pause(40)
         return reply
 
@@ -91,7 +91,7 @@ def play(profile, seed, policy=POLICY, scale=1.0, sealed=0):
     world = World(PROFILES[profile], seed)
     direct = Direct(world, scale)
     tasks = [Task(f"case-{case:04}", {}, world.expected(case)) for case in range(200)]
-    bench = SimpleNamespace(
+    setup = SimpleNamespace(
         settings=Settings(agent="agent.py", seed=seed, budget=DOLLARS),
         source=world.agent_source(),
         files={},
@@ -103,7 +103,7 @@ def play(profile, seed, policy=POLICY, scale=1.0, sealed=0):
         entry=None,
     )
     run = SimpleNamespace(id="r1", journal=Journal(":memory:"), archive=direct)
-    search = Search(bench, run, direct, direct, [direct], direct, Progress(), policy)
+    search = Search(setup, run, direct, direct, [direct], direct, Progress(), policy)
     outcome = asyncio.run(search.complete())
     source = search.population.candidates[outcome.best.id].source
     return {

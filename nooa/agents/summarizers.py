@@ -10,10 +10,10 @@ from nooa.agentdoc import truncating_pformat
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
 from nooa.events import Event, Summary
 from nooa.frames import current_call_id
-from nooa.hooks import AgentCallContext, LLMCallContext, Proceed
-from nooa.replies import text_of
-from nooa.text import CHARS_PER_TOKEN
+from nooa.results.replies import text_of
+from nooa.state.hooks import AgentCallContext, LLMCallContext, Proceed
 from nooa.unifiedllm import ProviderError, UnifiedLLM
+from nooa.util.text import CHARS_PER_TOKEN
 
 _INSTRUCTIONS = (
     "Summarize this history of an agent's work in at most {chars} characters, so that the agent can go on without it."

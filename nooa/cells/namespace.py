@@ -10,8 +10,8 @@ from typing import Any
 from nooa.agentdoc import doc, interface, pformat, pprint, visible_globals
 from nooa.call import Call
 from nooa.cells.compiler import SUPPORT, is_from_cell
-from nooa.typecheck import classes_in
-from nooa.view import authored_classes
+from nooa.prompting.view import authored_classes
+from nooa.results.typecheck import classes_in
 
 
 def module_names(call: Call) -> dict[str, Any]:

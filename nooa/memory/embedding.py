@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from nooa.memory.config import Embed, MemoryConfig
-from nooa.redact import redact
+from nooa.util.redact import redact
 
 _LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _LOCAL_TOKENS = 256  # the length that the model was published for

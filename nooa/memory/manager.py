@@ -11,7 +11,6 @@ from nooa.agentdoc import truncating_pformat
 from nooa.context_blocks import Context
 from nooa.events import Task
 from nooa.frames import current_call_id
-from nooa.hooks import AgentCallContext, LLMCallContext, Proceed
 from nooa.memory import reflection
 from nooa.memory.config import MemoryConfig
 from nooa.memory.embedding import EmbeddingError
@@ -20,6 +19,7 @@ from nooa.memory.records import WEIGHTS, Access, Memory, MemoryType, Reflection,
 from nooa.memory.references import resolve
 from nooa.memory.store import Store
 from nooa.memory.tools import MemoryTools, MemoryToolsMixin
+from nooa.state.hooks import AgentCallContext, LLMCallContext, Proceed
 
 MAX_CONTENT_CHARS = 100_000
 _QUERY_CHARS = 2_000

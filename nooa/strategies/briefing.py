@@ -11,11 +11,11 @@ from nooa.call import Call
 from nooa.config import CodeActConfig, RestrictionsConfig
 from nooa.config.base import Config
 from nooa.frames import running_frames
-from nooa.prompt import Layout
-from nooa.results import ResultType
-from nooa.text import fenced, paragraphs
+from nooa.prompting.layout import Layout
+from nooa.results.result_type import ResultType
 from nooa.unifiedllm import UnifiedLLM
 from nooa.unifiedllm.schema import schema_of
+from nooa.util.text import fenced, paragraphs
 
 TOOL_GUIDE = '''\
 Do the task in a live Python session, with execute_python. Variables persist between cells, top-level `await` works, \

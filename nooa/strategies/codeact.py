@@ -8,8 +8,8 @@ from nooa.cells import ErrorFormatter, Session
 from nooa.config import CodeActConfig
 from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
-from nooa.prompt import Layout
-from nooa.replies import UNREADABLE, Action, GiveResult, Mistake, RunCode, Say, actions_in, tool_use
+from nooa.prompting.layout import Layout
+from nooa.results.replies import UNREADABLE, Action, GiveResult, Mistake, RunCode, Say, actions_in, tool_use
 from nooa.strategies.base import Strategy
 from nooa.strategies.briefing import brief, tools_for
 from nooa.unifiedllm import ProviderError

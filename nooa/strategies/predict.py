@@ -6,16 +6,16 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from nooa.agentdoc import truncating_pformat
-from nooa.answers import answer_in, is_wrapped, output_model
 from nooa.call import Call
 from nooa.config import PredictConfig
 from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
-from nooa.prompt import Layout
-from nooa.replies import UNREADABLE
+from nooa.prompting.layout import Layout
+from nooa.results.answers import answer_in, is_wrapped, output_model
+from nooa.results.replies import UNREADABLE
 from nooa.strategies.base import Strategy
-from nooa.text import paragraphs
 from nooa.unifiedllm import ProviderError
+from nooa.util.text import paragraphs
 
 _LONGEST_REMINDER = 400  # characters. It repeats what the model has been told, so it must be cheap
 _MOST_CUT_OFFS = 2  # each is the dearest reply there can be, and a model that loops goes on looping

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nooa.turns import ChatMessage, as_parts
+from nooa.unifiedllm.turns import ChatMessage, as_parts
 
 Attribute = tuple[str, Any]
 

@@ -5,8 +5,8 @@ import json
 import re
 from typing import Any
 
-from nooa.turns import as_parts
 from nooa.unifiedllm.transport import Request
+from nooa.unifiedllm.turns import as_parts
 
 _GPT = re.compile(r"(?:openai/)?(?:responses/)?gpt-(\d)(?:\.(\d+))?\b")
 _FIRST_WITH_BREAKPOINTS = (5, 6)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from nooa.errors import NemoOOAgentsError
-from nooa.redact import redact
+from nooa.util.redact import redact
 
 Kind = Literal[
     "transient",

@@ -15,8 +15,8 @@ from typing import Any
 
 from nooa_tasks import limits
 from nooa_tasks.inputs import Hosted, Recipe, labelled
-from nooa_tasks.plain import encode
 from nooa_tasks.suite import Suite, SuiteError, Task
+from nooa_tasks.values.plain import encode
 from nooa_tasks.wording import listed, name_of
 
 COPY_MARK = "~"  # in the id of a task that repeats the inputs of another

@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from nooa_tasks.catalogue import BUILT_IN
-from nooa_tasks.cells import Column
-from nooa_tasks.conversations import ID_COLUMN, TURN_COLUMN
-from nooa_tasks.exports import ACCEPTED_LISTS
-from nooa_tasks.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
-from nooa_tasks.giveaways import MOSTLY, giveaways, share_holding
+from nooa_tasks.binding.giveaways import MOSTLY, giveaways, share_holding
+from nooa_tasks.binding.unpacking import unpacked
 from nooa_tasks.groups import likeness
+from nooa_tasks.loading.catalogue import BUILT_IN
+from nooa_tasks.loading.conversations import ID_COLUMN, TURN_COLUMN
+from nooa_tasks.loading.exports import ACCEPTED_LISTS
+from nooa_tasks.loading.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.suite import SuiteError, Task
 from nooa_tasks.tables import fold, is_blank
 from nooa_tasks.tables.headers import header_hint
-from nooa_tasks.unpacking import unpacked
+from nooa_tasks.values.cells import Column
 from nooa_tasks.wording import listed, normalised
 
 MOST_LABELS = 200

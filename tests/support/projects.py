@@ -1,6 +1,6 @@
 """Agents of one file and of several, as the rewriting code sees them."""
 
-from nooa_opt.rewrite.gates import Gates
+from nooa_opt.rewrite.gates.checks import Gates
 from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.tree import Tree
 

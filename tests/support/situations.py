@@ -2,12 +2,12 @@
 
 from random import Random
 
+from nooa_opt.broker.models import Models
+from nooa_opt.broker.prices import Price
 from nooa_opt.operators import Situation
 from nooa_opt.records import SEED, Candidate, Decision, Exchange, Rollout, Standing, Trace
-from nooa_opt.rewrite.scope import Scope
+from nooa_opt.rewrite.gates.scope import Scope
 from nooa_opt.rewrite.trees.project import Project
-from nooa_opt.rollout.models import Models
-from nooa_opt.rollout.prices import Price
 from nooa_opt.settings import Settings
 from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task

@@ -9,8 +9,8 @@ from nooa_opt.progress import Progress
 from nooa_opt.search.evaluate import evaluate
 from nooa_opt.settings import Settings
 from nooa_tasks import Signature
-from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite
+from nooa_tasks.binding.fit import bind
+from nooa_tasks.loading.catalogue import load_suite
 
 
 def write(name, text):

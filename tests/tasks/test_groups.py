@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa_tasks import SuiteError, Task
-from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import load_suite
+from nooa_tasks.binding.fit import bind
 from nooa_tasks.groups import grouped_by, related_to, with_groups
+from nooa_tasks.loading.catalogue import load_suite
 from nooa_tasks.splits import split, split_identity
 from tests.support.suites import method, write
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa_tasks import SuiteError, Task
-from nooa_tasks.catalogue import load_suite
 from nooa_tasks.identity import digest_of
+from nooa_tasks.loading.catalogue import load_suite
 from nooa_tasks.splits import split
 from tests.support.suites import bound, write
 

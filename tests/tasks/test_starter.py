@@ -7,8 +7,8 @@ import pytest
 
 from nooa_opt.rollout.worker.describe import methods_of
 from nooa_tasks import Signature, SuiteError
-from nooa_tasks.binding import bind
-from nooa_tasks.catalogue import BUILT_IN, load_suite
+from nooa_tasks.binding.fit import bind
+from nooa_tasks.loading.catalogue import BUILT_IN, load_suite
 from nooa_tasks.starter import starter_agent
 from tests.support.model_server import value
 from tests.support.suites import rollouts, write

@@ -17,7 +17,7 @@ from nooa_opt.ship import check_reports, gate
 from nooa_opt.ship.files import require_writable, write_whole
 
 if TYPE_CHECKING:
-    from nooa_opt.rollout.bench import Bench
+    from nooa_opt.rollout.run_setup import RunSetup
     from nooa_tasks import Task
 
 
@@ -89,8 +89,8 @@ class _Runs:
         """The baseline's tasks and those that must pass are run wherever the draw now puts them."""
         suite: set[str] = set()
 
-        def choose(bench: "Bench", drawn: "list[Task]") -> "list[Task]":
-            everything = {task.id: task for task in (*bench.suite.tasks, *bench.search_tasks, *bench.test_tasks)}
+        def choose(setup: "RunSetup", drawn: "list[Task]") -> "list[Task]":
+            everything = {task.id: task for task in (*setup.suite.tasks, *setup.search_tasks, *setup.test_tasks)}
             suite.update(everything)
             required = [task for task in everything.values() if task.must_pass or task.id in compared]
             self._tasks = {task.id: task for task in (*drawn, *required)}

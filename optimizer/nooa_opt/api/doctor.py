@@ -16,13 +16,14 @@ from nooa.local import weights
 from nooa.unifiedllm.registry import MODEL_FOR_KEY
 from nooa_opt.api import shapes
 from nooa_opt.api.blocking import wait_for
+from nooa_opt.broker.core import Broker, CallRefused
+from nooa_opt.broker.ledger import CallLedger
+from nooa_opt.broker.models import Models, choose_models
 from nooa_opt.config import checked, project_options
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.records import Candidate
 from nooa_opt.report import words
 from nooa_opt.rollout.agent_file import read_agent
-from nooa_opt.rollout.broker import Broker, CallRefused, Tab
-from nooa_opt.rollout.models import Models, choose_models
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.sandbox.needs import Needs
 from nooa_opt.rollout.sandbox.selftest import check_sandbox
@@ -114,16 +115,16 @@ def _terms(model: str, models: Models) -> str:
 
 async def _answer(model: str, models: Models, settings: Settings) -> Finding:
     request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-    tab = Tab("reflector", "doctor")
+    ledger = CallLedger("reflector", "doctor")
     with closing(Journal(":memory:")) as journal:
         broker = Broker(models, journal, settings)
         try:
-            await asyncio.wait_for(broker.complete(request, tab), CALL_SECONDS)
+            await asyncio.wait_for(broker.complete(request, ledger), CALL_SECONDS)
         except TimeoutError:
             return Finding("call", False, f"{model} gave no answer in {CALL_SECONDS} seconds.")
         except (BadInput, CallRefused, LimitReached, RunStopped) as error:
             return Finding("call", False, str(error))
-    return Finding("call", True, f"{model} answered, for {words.dollars(tab.paid_usd)}.")
+    return Finding("call", True, f"{model} answered, for {words.dollars(ledger.paid_usd)}.")
 
 
 async def _shapes(model: str, models: Models, settings: Settings) -> AsyncIterator[Finding]:

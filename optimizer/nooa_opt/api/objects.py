@@ -53,7 +53,7 @@ def _file_of(agent: type) -> Path:
 def _suite_of(suite: Any) -> Path | str:
     """Plain rows go in a file, so that the command line can resume the run."""
     from nooa_tasks import Suite, in_memory
-    from nooa_tasks.plain import as_plain
+    from nooa_tasks.values.plain import as_plain
 
     if isinstance(suite, Suite):
         return in_memory.reference_to(suite)

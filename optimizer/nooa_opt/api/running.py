@@ -19,7 +19,7 @@ from nooa_opt.ship.output import require_fit_output, write_output
 from nooa_opt.store.runs import run_ids
 
 if TYPE_CHECKING:
-    from nooa_opt.rollout.bench import Bench
+    from nooa_opt.rollout.run_setup import RunSetup
     from nooa_tasks import Task
 
 Agent = StrPath | type  # a file, or a class
@@ -134,7 +134,7 @@ async def run_evaluation(
     split: Split,
     limit: int | None,
     progress: Progress | None,
-    choose: "Callable[[Bench, list[Task]], list[Task]]" = lambda _, drawn: drawn,
+    choose: "Callable[[RunSetup, list[Task]], list[Task]]" = lambda _, drawn: drawn,
 ) -> Evaluation:
     """`choose` gives the tasks to run, from those that the split and the limit draw."""
     if limit is not None and limit < 1:
@@ -149,7 +149,7 @@ async def run_evaluation(
 
 @contextmanager
 def _reporting_agreement(progress: Progress) -> Iterator[None]:
-    from nooa_tasks.grades import agreements
+    from nooa_tasks.scorers.grades import agreements
 
     with agreements() as agreed:
         yield

@@ -13,7 +13,7 @@ from nooa_opt.cli.output import show, show_json
 def suites(as_json: Json = False) -> None:
     """List the built-in and installed suites."""
     from nooa_opt.report.terminal import table
-    from nooa_tasks.catalogue import list_suites
+    from nooa_tasks.loading.catalogue import list_suites
 
     listings = list_suites()
     if as_json:
@@ -31,7 +31,7 @@ def init(
     """Write an agent to start from, for a data file or a built-in suite."""
     from nooa_opt.api.running import suite_errors
     from nooa_opt.ship.files import require_new, require_writable, write_whole
-    from nooa_tasks.catalogue import BUILT_IN
+    from nooa_tasks.loading.catalogue import BUILT_IN
     from nooa_tasks.starter import starter_agent
 
     require_writable(output, sparing=[data])

@@ -12,7 +12,7 @@ from nooa_opt.operators.repair import Repair
 from nooa_opt.operators.tune import Tune
 from nooa_opt.settings import Settings
 from nooa_tasks import SuiteError
-from nooa_tasks.user_code import import_reference, running
+from nooa_tasks.loading.user_code import import_reference, running
 
 __all__ = ["Operator", "Situation", "choose_operators"]
 

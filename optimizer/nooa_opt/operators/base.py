@@ -6,9 +6,9 @@ from random import Random
 from typing import Protocol
 
 from nooa.unifiedllm.transport import Reply
+from nooa_opt.broker.models import Models
 from nooa_opt.records import Candidate, Decision, Proposal, Rejection, Rollout, Standing, Trace
-from nooa_opt.rewrite.scope import Scope
-from nooa_opt.rollout.models import Models
+from nooa_opt.rewrite.gates.scope import Scope
 from nooa_opt.settings import Settings
 from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task

@@ -13,7 +13,7 @@ from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from nooa.redact import redact
+from nooa.util.redact import redact
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.escaping import as_csv
 from nooa_opt.operators.base import Situation
@@ -21,7 +21,7 @@ from nooa_opt.operators.material import labelled, results
 from nooa_opt.operators.reflector import render
 from nooa_opt.operators.traces import compact, cut, images_in, quoted
 from nooa_opt.records import Proposal, Rejection, Rollout
-from nooa_opt.rewrite.blocks import with_line_ends_of
+from nooa_opt.rewrite.edits.blocks import with_line_ends_of
 from nooa_opt.rewrite.trees.project import Project, entry_path
 from nooa_opt.tree import ENTRY, Tree, is_plain_path
 

@@ -6,14 +6,14 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-from nooa.examples import split_examples
+from nooa.prompting.examples import split_examples
 from nooa_opt.messages import cells
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import is_predict, model_driven, passed_over, tries
 from nooa_opt.operators.reflector import consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import Proposal, Rejection, Rollout
-from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rewrite.trees.kinds import is_prose, python_files
 
 SHOWN = 2

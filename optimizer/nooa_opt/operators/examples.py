@@ -5,14 +5,14 @@ from itertools import islice
 
 from jsonschema import Draft202012Validator
 
-from nooa.examples import Example
+from nooa.prompting.examples import Example
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.exemplars import comes_in_kinds, kind_of, representatives
 from nooa_opt.operators.history import tries
 from nooa_opt.records import Goal, Proposal, Rejection
-from nooa_opt.rewrite.docstrings import examples_of, with_examples
-from nooa_opt.rewrite.members import find_method, lineage
-from nooa_opt.rewrite.outline import Function, dump, is_model_driven
+from nooa_opt.rewrite.edits.docstrings import examples_of, with_examples
+from nooa_opt.rewrite.syntax.members import find_method, lineage
+from nooa_opt.rewrite.syntax.outline import Function, dump, is_model_driven
 from nooa_opt.rewrite.trees.agents import home_of
 from nooa_tasks import Task
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from nooa.examples import Example
+from nooa.prompting.examples import Example
 
 _WORD = re.compile(r"\w+")
 COVERED = 0.3  # what a word is still worth once an example holds it

@@ -2,7 +2,7 @@
 
 from nooa_opt.operators.base import Situation
 from nooa_opt.records import STACK, Candidate
-from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.syntax import outline as read
 from nooa_tasks.wording import clipped
 
 REMEMBERED = 12

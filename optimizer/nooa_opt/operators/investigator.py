@@ -6,15 +6,15 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from nooa.text import CHARS_PER_TOKEN
 from nooa.unifiedllm.transport import Reply
+from nooa.util.text import CHARS_PER_TOKEN
+from nooa_opt.broker.core import CallRefused
+from nooa_opt.broker.ledger import WaitClock
 from nooa_opt.errors import LimitReached, RunStopped
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.material import Material
 from nooa_opt.operators.reflector import Answer, single_call
-from nooa_opt.rollout.broker import CallRefused
-from nooa_opt.rollout.tab import WaitClock
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Hosted, action

@@ -8,7 +8,7 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.reflector import edited, render
 from nooa_opt.operators.traces import cut, images_in, quoted
 from nooa_opt.records import Rollout
-from nooa_opt.rewrite.edits import EditError
+from nooa_opt.rewrite.edits.apply import EditError
 from nooa_tasks import Task
 
 TRACE_ROOM = 8_000

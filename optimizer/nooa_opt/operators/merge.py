@@ -7,7 +7,7 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import ancestors, title
 from nooa_opt.operators.reflector import consult
 from nooa_opt.records import Candidate, Proposal, Rejection
-from nooa_opt.rewrite.merge import MergeConflict
+from nooa_opt.rewrite.edits.merge import MergeConflict
 from nooa_opt.rewrite.trees.changes import tree_changes
 from nooa_opt.rewrite.trees.merge import merge_trees
 from nooa_opt.tree import Tree

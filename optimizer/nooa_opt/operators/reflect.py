@@ -3,7 +3,7 @@
 from itertools import accumulate, islice
 from typing import Any
 
-from nooa.examples import Example
+from nooa.prompting.examples import Example
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.exemplars import comes_in_kinds
 from nooa_opt.operators.reflector import NO_REASON, Ask, consult, single_call

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple, cast
 
 import jinja2
 
+from nooa_opt.broker.core import CallRefused
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import history, model_driven
 from nooa_opt.operators.sources import other_files
 from nooa_opt.operators.traces import cut
 from nooa_opt.records import Proposal, Rejection
-from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.docstrings import examples_of, with_examples
-from nooa_opt.rewrite.edits import EditError
-from nooa_opt.rewrite.replies import CUT_OFF, NoEdit
+from nooa_opt.rewrite.edits.apply import EditError
+from nooa_opt.rewrite.edits.docstrings import examples_of, with_examples
+from nooa_opt.rewrite.edits.replies import CUT_OFF, NoEdit
+from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rewrite.trees.edits import apply_to_tree
 from nooa_opt.rewrite.trees.kinds import is_python
-from nooa_opt.rollout.broker import CallRefused
 from nooa_opt.tree import Tree
 
 NO_REASON = "The reflector gave no reason."

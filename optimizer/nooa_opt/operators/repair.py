@@ -7,9 +7,9 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import STACK, Candidate, Goal, Proposal, Rejection, Rollout
-from nooa_opt.rewrite.gates import DUPLICATE
-from nooa_opt.rewrite.members import classes
-from nooa_opt.rewrite.outline import syntax_error
+from nooa_opt.rewrite.gates.checks import DUPLICATE
+from nooa_opt.rewrite.syntax.members import classes
+from nooa_opt.rewrite.syntax.outline import syntax_error
 from nooa_opt.rewrite.trees.changes import tree_changes
 from nooa_opt.tree import ENTRY
 

@@ -11,10 +11,10 @@ from nooa_opt.errors import BadInput
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import model_driven
 from nooa_opt.records import Candidate, Goal, Proposal
-from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.clients import client_of, has_address
-from nooa_opt.rewrite.dials import turned
-from nooa_opt.rewrite.knobs import Knob, find_knobs
+from nooa_opt.rewrite.edits.knob_values import with_value
+from nooa_opt.rewrite.syntax import outline as read
+from nooa_opt.rewrite.syntax.clients import client_of, has_address
+from nooa_opt.rewrite.syntax.knobs import Knob, find_knobs
 from nooa_opt.rewrite.trees.kinds import python_files
 from nooa_opt.tree import Tree
 
@@ -36,7 +36,7 @@ class Tune:
         parent = situation.parent
         knob, value = _suggest(situation, _moves(situation))
         reason = f"Set {knob.name} to {value}, from {knob.value}."
-        after = parent.tree | {knob.file: turned(parent.tree[knob.file], knob, value)}
+        after = parent.tree | {knob.file: with_value(parent.tree[knob.file], knob, value)}
         start = Proposal(parent.source, reason, (parent.id,), goal=_goal(situation, knob, value))
         return start.making(after, parent.tree)
 

@@ -8,7 +8,7 @@ from nooa_opt.report.details import evidence_view
 from nooa_opt.report.difference import Difference, label, name_of_files
 from nooa_opt.report.lines import hunks
 from nooa_opt.report.terminal import VERDICT_STYLES, table, text
-from nooa_opt.rewrite.changes import Change
+from nooa_opt.rewrite.syntax.changes import Change
 
 
 @group()

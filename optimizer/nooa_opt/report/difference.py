@@ -7,7 +7,7 @@ from nooa_opt.report.evidence import Evidence
 from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review, Step
 from nooa_opt.report.usage import usage_notices
-from nooa_opt.rewrite.changes import Change, Notice
+from nooa_opt.rewrite.syntax.changes import Change, Notice
 from nooa_opt.rewrite.trees.changes import file_changes, tree_notices, whole_change
 
 LISTED_TASKS = 40

@@ -17,7 +17,7 @@ def as_measured(review: Review, candidate: Candidate) -> Measured:
     models, tree = review.settings.model, candidate.tree
     if not models:
         return Measured(tree)
-    from nooa_opt.rewrite.retarget import other_models, with_model
+    from nooa_opt.rewrite.edits.retarget import other_models, with_model
     from nooa_opt.rewrite.trees.kinds import python_files
 
     replaced = review.journal.fact(REPLACED_MODELS, list[str])
@@ -49,7 +49,7 @@ def moving_notes(review: Review) -> tuple[str, ...]:
 
 
 def _endpoint_notes(review: Review, tree: Tree) -> list[str]:
-    from nooa_opt.rewrite.clients import clients_in, has_address
+    from nooa_opt.rewrite.syntax.clients import clients_in, has_address
     from nooa_opt.rewrite.trees.kinds import python_files
 
     clients = (client for text in python_files(tree, "_llm_client").values() for client in clients_in(text))

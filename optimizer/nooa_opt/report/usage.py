@@ -7,7 +7,7 @@ from nooa_opt.messages import said
 from nooa_opt.records import Candidate, Trace
 from nooa_opt.report import words
 from nooa_opt.report.review import Review
-from nooa_opt.rewrite.changes import Notice
+from nooa_opt.rewrite.syntax.changes import Notice
 from nooa_opt.rewrite.trees.kinds import is_prose, telling_lines
 
 MOST_TASKS = 60  # as each costs two traces to read

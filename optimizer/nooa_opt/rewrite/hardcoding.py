@@ -11,7 +11,7 @@ from itertools import starmap
 from operator import or_, sub
 from typing import Any
 
-from nooa_opt.rewrite.literals import Literals, bare_words, leaves, literals, literals_of_text
+from nooa_opt.rewrite.syntax.literals import Literals, bare_words, leaves, literals, literals_of_text
 from nooa_opt.rewrite.trees.kinds import is_prose, is_python
 from nooa_opt.tree import Tree
 from nooa_tasks import Task

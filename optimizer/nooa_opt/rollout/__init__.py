@@ -1,1 +1,1 @@
-"""Runs candidates on tasks: confined workers, and the broker that every model call passes."""
+"""Runs candidates on tasks, in confined workers."""

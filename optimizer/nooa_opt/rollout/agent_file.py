@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rewrite.outline import parse
+from nooa_opt.rewrite.syntax.outline import parse
 from nooa_opt.rollout.sandbox.secrets import secrets_in
-from nooa_tasks.catalogue import BUILT_IN
+from nooa_tasks.loading.catalogue import BUILT_IN
 
 
 def read_agent(path: str) -> str:

@@ -12,8 +12,8 @@ from typing import Any
 from nooa_opt.records import TurnResult
 from nooa_opt.rollout.services import RolloutServices
 from nooa_tasks import Score, SuiteError, Task, Turn
-from nooa_tasks.conversations import scored_turns
 from nooa_tasks.inputs import Hosted, labelled
+from nooa_tasks.loading.conversations import scored_turns
 from nooa_tasks.packing import pack
 from nooa_tasks.services import offer
 from nooa_tasks.simulated import message_parameter

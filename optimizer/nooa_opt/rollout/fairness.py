@@ -6,10 +6,10 @@ Scoring that as the seed's failure would let a rewrite win by dropping what the 
 from typing import Any
 
 from nooa.unifiedllm.transport import Reply
+from nooa_opt.broker.core import Broker
+from nooa_opt.broker.ledger import CallLedger
+from nooa_opt.broker.vetting import CallRefused, ProviderRefused
 from nooa_opt.errors import BadInput, RunStopped
-from nooa_opt.rollout.broker import Broker
-from nooa_opt.rollout.tab import Tab
-from nooa_opt.rollout.vetting import CallRefused, ProviderRefused
 from nooa_opt.rollout.workers import Result, Workers
 from nooa_opt.settings import Settings, flag
 from nooa_tasks import Task
@@ -24,13 +24,13 @@ class SeedHeldBack(BadInput, RunStopped):
 class SeedWatch:
     """Follows one rollout of the seed."""
 
-    def __init__(self, task: Task, tab: Tab, broker: Broker, workers: Workers) -> None:
-        self._task, self._tab, self._broker, self._workers = task, tab, broker, workers
+    def __init__(self, task: Task, ledger: CallLedger, broker: Broker, workers: Workers) -> None:
+        self._task, self._ledger, self._broker, self._workers = task, ledger, broker, workers
         self._refusal: ProviderRefused | None = None  # unless a later call was answered
 
     async def complete(self, request: Any) -> Reply:
         try:
-            reply = await self._broker.complete(request, self._tab)
+            reply = await self._broker.complete(request, self._ledger)
         except ProviderRefused as refusal:
             # A prompt that is too long or is filtered fails outside too, and a rewrite may fix that.
             self._refusal = refusal if refusal.kind == "bad_request" else self._refusal

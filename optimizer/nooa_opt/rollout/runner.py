@@ -12,9 +12,10 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from nooa_opt.broker.core import Broker
+from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.records import SEED, Candidate, Rollout, Trace, TurnResult
-from nooa_opt.rollout.broker import Broker, Tab
 from nooa_opt.rollout.dialogue import Dialogue, score_turns
 from nooa_opt.rollout.fairness import SeedWatch
 from nooa_opt.rollout.scorer_limit import ScorerTimeout, await_within, call_within
@@ -22,8 +23,8 @@ from nooa_opt.rollout.services import RolloutServices
 from nooa_opt.rollout.tool_calls import RolloutTools, ToolLedger
 from nooa_opt.rollout.workers import Handler, Job, Result, Workers
 from nooa_tasks import Hosted, Score, Signature, Suite, SuiteError, Task, Turn
-from nooa_tasks.conversations import by_turn
 from nooa_tasks.hosting import Environments
+from nooa_tasks.loading.conversations import by_turn
 from nooa_tasks.packing import pack
 from nooa_tasks.services import offer
 from nooa_tasks.wording import explain, mismatch, name_of
@@ -36,16 +37,16 @@ class Runner:
         assert suite.scorer, "bind() gives every suite a scorer"
         self._suite, self._scorer, self._entry = suite, suite.scorer, entry
         self._workers, self._broker = workers, broker
-        self._ledger = ToolLedger(broker.journal)
+        self._tool_ledger = ToolLedger(broker.journal)
         self._blocked = 0.0  # seconds for which synchronous scorers have held up every rollout
         self._scorer_hung: RunStopped | None = None
-        self._judge_tabs: WeakKeyDictionary[RolloutServices, Tab] = WeakKeyDictionary()
+        self._judge_ledgers: WeakKeyDictionary[RolloutServices, CallLedger] = WeakKeyDictionary()
 
     async def run(self, candidate: Candidate, task: Task, sample: int = 0, test: bool = False) -> tuple[Rollout, Trace]:
         """Raises RunStopped, so that no score is recorded, if the suite is at fault or the seed was held back."""
-        tab = Tab("test" if test else "agent", f"{task.id}/{sample}", seed=candidate.id == SEED)
+        ledger = CallLedger("test" if test else "agent", f"{task.id}/{sample}", seed=candidate.id == SEED)
         task = self._masked(task)
-        dialogue, tools = Dialogue(task), RolloutTools(self._ledger, tab, self._workers.needs.of)
+        dialogue, tools = Dialogue(task), RolloutTools(self._tool_ledger, ledger, self._workers.needs.of)
         with self._services(task, sample, test) as services:
             async with Environments(task, services) as environments:
                 with _blaming("The environment", task, services):
@@ -57,7 +58,7 @@ class Runner:
                 if task.is_conversation:
                     handlers["turn"] = partial(self._reply, dialogue, staged, services)
                 with closing(tools):
-                    result, seconds = await self._attempt(candidate, task, inputs, tab, handlers, dialogue)
+                    result, seconds = await self._attempt(candidate, task, inputs, ledger, handlers, dialogue)
                 score, turns = await self._grade(staged, result, dialogue.history, services)
                 with _blaming("The environment", task, services):
                     await environments.aclose()
@@ -68,13 +69,13 @@ class Runner:
             score.value,
             score.feedback,
             crashed=result.error is not None,
-            cost_usd=tab.cost_usd,
-            tokens=tab.tokens,
-            calls=len(tab.exchanges),
+            cost_usd=ledger.cost_usd,
+            tokens=ledger.tokens,
+            calls=len(ledger.exchanges),
             seconds=seconds,
             test=test,
             denied=result.denied,
-            replayed_usd=max(0.0, tab.cost_usd - tab.paid_usd),
+            replayed_usd=max(0.0, ledger.cost_usd - ledger.paid_usd),
             group=task.group,
             judging_usd=services.cost_usd,
         )
@@ -84,7 +85,7 @@ class Runner:
             asked,
             task.expected,
             answer,
-            tuple(tab.exchanges),
+            tuple(ledger.exchanges),
             result.output,
             tuple(turns),
             result.tools_used,
@@ -120,8 +121,8 @@ class Runner:
             return await self._score(task, answer, services)
 
     def _services(self, task: Task, sample: int, test: bool) -> RolloutServices:
-        tab = Tab("judge", f"judge/{task.id}/{sample}", final=test)
-        self._judge_tabs[services := RolloutServices(self._workers, self._broker, tab)] = tab
+        ledger = CallLedger("judge", f"judge/{task.id}/{sample}", final=test)
+        self._judge_ledgers[services := RolloutServices(self._workers, self._broker, ledger)] = ledger
         return services
 
     async def _attempt(
@@ -129,7 +130,7 @@ class Runner:
         candidate: Candidate,
         task: Task,
         inputs: dict[str, Any],
-        tab: Tab,
+        ledger: CallLedger,
         handlers: dict[str, Handler],
         dialogue: Dialogue,
     ) -> tuple[Result, float]:
@@ -140,21 +141,21 @@ class Runner:
             inputs,
             models.allowed[0],
             models.toolless,
-            tab.seed,
+            ledger.seed,
             candidate.files,
             task.is_conversation,
         )
         started, blocked = time.monotonic(), self._blocked
 
         def waited() -> float:
-            return tab.waited + dialogue.waited + self._blocked - blocked
+            return ledger.waited + dialogue.waited + self._blocked - blocked
 
-        watch = SeedWatch(task, tab, self._broker, self._workers) if tab.seed else None
-        complete: Handler = watch.complete if watch else partial(self._broker.complete, tab=tab)
+        watch = SeedWatch(task, ledger, self._broker, self._workers) if ledger.seed else None
+        complete: Handler = watch.complete if watch else partial(self._broker.complete, ledger=ledger)
         result = await self._workers.run(job, {"model": complete, **handlers}, waited)
         if watch:
             watch.require_fair(result)
-        return result, max(0.0, time.monotonic() - started - waited()) + tab.replayed_seconds
+        return result, max(0.0, time.monotonic() - started - waited()) + ledger.replayed_seconds
 
     @staticmethod
     async def _act(environments: Environments, task: Task, services: RolloutServices, body: Any) -> Any:
@@ -162,10 +163,10 @@ class Runner:
             return await environments.act(body)
 
     async def _reply(self, dialogue: Dialogue, task: Task, services: RolloutServices, answer: Any) -> Any:
-        culprit, seconds, tab = "The simulated user", self._scorer_seconds, self._judge_tabs[services]
+        culprit, seconds, ledger = "The simulated user", self._scorer_seconds, self._judge_ledgers[services]
         with _blaming(culprit, task, services):
             try:
-                return await await_within(seconds, dialogue.reply(task, services, answer), lambda: tab.waited)
+                return await await_within(seconds, dialogue.reply(task, services, answer), lambda: ledger.waited)
             except ScorerTimeout:
                 raise _fault(culprit, task, f"it said nothing within {seconds:g} seconds (--timeout).") from None
 
@@ -212,7 +213,7 @@ class Runner:
             self._blocked += time.monotonic() - started
             if not inspect.isawaitable(given):
                 return given
-            waited = (lambda: self._judge_tabs[services].waited) if offered else None
+            waited = (lambda: self._judge_ledgers[services].waited) if offered else None
             return await (given if built_in else await_within(seconds, given, waited))
         except ScorerTimeout:
             self._scorer_hung = _fault(culprit, task, f"it gave no score within {seconds:g} seconds (--timeout).")
@@ -222,7 +223,7 @@ class Runner:
 def _is_built_in(scorer: Any) -> bool:
     """These have limits of their own, such as a Harbor task's for its tests."""
     module = getattr(getattr(scorer, "func", scorer), "__module__", None) or ""
-    return module.startswith(("nooa_tasks.builtin", "nooa_tasks.scorers"))
+    return module.startswith(("nooa_tasks.builtin", "nooa_tasks.scorers.matching"))
 
 
 def _parts(given: Any) -> tuple[Any, Any]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from nooa_opt.errors import LimitReached, RunStopped
-from nooa_opt.rollout.bench import Bench
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.rollout.runner import Runner
 from nooa_tasks import Score, Task
-from nooa_tasks.soundness import check_scorer
+from nooa_tasks.binding.soundness import check_scorer
 
 
-async def require_sound_scorer(bench: Bench, runner: Runner, planned: int) -> None:
+async def require_sound_scorer(setup: RunSetup, runner: Runner, planned: int) -> None:
     """`planned` is the number of tasks that are about to be run."""
 
     async def score(task: Task, answer: Any) -> Score | None:
@@ -18,5 +18,5 @@ async def require_sound_scorer(bench: Bench, runner: Runner, planned: int) -> No
         except (RunStopped, LimitReached):  # A made-up answer may break a sound scorer. A real fault will come again.
             return None
 
-    if not bench.settings.trust_scorer:
-        await check_scorer(bench.suite, bench.entry.returns, score, planned)
+    if not setup.settings.trust_scorer:
+        await check_scorer(setup.suite, setup.entry.returns, score, planned)

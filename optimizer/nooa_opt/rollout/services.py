@@ -7,16 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nooa_opt.broker.core import Broker
+from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
-from nooa_opt.rollout.broker import Broker, Tab
 from nooa_opt.rollout.workers import Workers
 from nooa_tasks import Finished
 
 
 class RolloutServices(ExitStack):
-    def __init__(self, workers: Workers, broker: Broker, tab: Tab) -> None:
+    def __init__(self, workers: Workers, broker: Broker, ledger: CallLedger) -> None:
         super().__init__()
-        self._workers, self._broker, self._tab = workers, broker, tab
+        self._workers, self._broker, self._ledger = workers, broker, ledger
         self._interruption: Exception | None = None
 
     @cached_property
@@ -25,7 +26,7 @@ class RolloutServices(ExitStack):
 
     @property
     def cost_usd(self) -> float:
-        return self._tab.cost_usd
+        return self._ledger.cost_usd
 
     @property
     def allow_net(self) -> bool:
@@ -35,7 +36,7 @@ class RolloutServices(ExitStack):
         models = self._broker.models
         request = options | {"model": models.judge or models.reflector or models.allowed[0], "messages": list(messages)}
         try:
-            reply = await self._broker.complete(request, self._tab)
+            reply = await self._broker.complete(request, self._ledger)
         except (LimitReached, RunStopped, BadInput) as error:
             self._interruption = error
             raise

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from nooa_opt.broker.ledger import CallLedger
+from nooa_opt.broker.vetting import CallRefused
 from nooa_opt.errors import BadInput
 from nooa_opt.records import ToolCall
-from nooa_opt.rollout.tab import Tab
-from nooa_opt.rollout.vetting import CallRefused
 from nooa_opt.store.journal import Journal
 from nooa_tasks.wording import clipped
 
@@ -85,8 +85,10 @@ class ToolLedger:
 class RolloutTools:
     """Serves one rollout's calls."""
 
-    def __init__(self, ledger: ToolLedger, tab: Tab, needs: Callable[[Iterable[tuple[str, str]]], list[str]]) -> None:
-        self._ledger, self._tab, self._needs = ledger, tab, needs
+    def __init__(
+        self, tool_ledger: ToolLedger, ledger: CallLedger, needs: Callable[[Iterable[tuple[str, str]]], list[str]]
+    ) -> None:
+        self._tool_ledger, self._ledger, self._needs = tool_ledger, ledger, needs
         self._claims: dict[str, tuple[_Begin, float]] = {}
         self._worker = ""
         self.calls: list[ToolCall] = []
@@ -107,19 +109,19 @@ class RolloutTools:
     def close(self) -> None:
         """The worker is gone, and whether its unfinished calls had their effects cannot be told."""
         while self._claims:
-            self._ledger.settle(self._claims.popitem()[0], _UNKNOWN)
+            self._tool_ledger.settle(self._claims.popitem()[0], _UNKNOWN)
 
     async def _begin(self, call: _Begin) -> dict[str, Any]:
         if call.worker != self._worker:  # A cluster starts a rollout again if its machine is lost.
             self.close()
             self._worker = call.worker
         key = _key(call)
-        with self._tab.clock.call():
-            outcome = await self._ledger.recorded_or_claimed(key)
+        with self._ledger.clock.call():
+            outcome = await self._tool_ledger.recorded_or_claimed(key)
         if outcome is None:
             self._claims[key] = call, time.monotonic()
             return {"key": key}
-        self._tab.replayed_seconds += outcome.seconds
+        self._ledger.replayed_seconds += outcome.seconds
         self._note(call, outcome.shown, "replayed")
         self._require_recordable(call, outcome)
         return {"outcome": outcome.model_dump()}
@@ -128,14 +130,14 @@ class RolloutTools:
         call, began = self._claims.pop(end.key)
         outcome = end.outcome and end.outcome.model_copy(update={"seconds": time.monotonic() - began})
         # The run is about to stop for a missing grant, and must not replay the failure once it has that.
-        held_back = self._tab.seed and (end.denied or self._needs(end.misses))
-        self._ledger.settle(end.key, None if held_back else outcome)
+        held_back = self._ledger.seed and (end.denied or self._needs(end.misses))
+        self._tool_ledger.settle(end.key, None if held_back else outcome)
         if outcome:
             self._note(call, outcome.shown, "made")
             self._require_recordable(call, outcome)
 
     def _require_recordable(self, call: _Begin, outcome: Outcome) -> None:
-        if outcome.kind == "unrecordable" and self._tab.seed:
+        if outcome.kind == "unrecordable" and self._ledger.seed:
             raise BadInput(f"{outcome.shown} Mark a function that returns data, or give {call.tool} a --stand-in.")
 
     def _note(self, call: _Begin | _StoodIn, shown: str, how: Literal["made", "replayed", "stand-in"]) -> None:

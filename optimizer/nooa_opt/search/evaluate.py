@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate, Rollout
-from nooa_opt.rollout.bench import Bench, open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import RunSetup, open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.scorer_check import require_sound_scorer
 from nooa_opt.search.notes import announce_model
@@ -29,31 +29,31 @@ async def evaluate(
     *,
     split: Split = "all",
     limit: int | None = None,
-    choose: Callable[[Bench, list[Task]], list[Task]] = lambda _, drawn: drawn,
+    choose: Callable[[RunSetup, list[Task]], list[Task]] = lambda _, drawn: drawn,
 ) -> tuple[list[Rollout], float]:
     """The rollouts, and the dollars paid for them and for any judge."""
-    async with open_bench(settings) as bench:
-        splits = {"search": bench.search_tasks, "test": bench.test_tasks}
-        tasks = choose(bench, (splits[split] if split != "all" else [*bench.search_tasks, *bench.test_tasks])[:limit])
+    async with open_setup(settings) as setup:
+        splits = {"search": setup.search_tasks, "test": setup.test_tasks}
+        tasks = choose(setup, (splits[split] if split != "all" else [*setup.search_tasks, *setup.test_tasks])[:limit])
         if not tasks:
-            raise BadInput(f"The {split} split of {bench.suite.name} holds no tasks.")
-        announce_model(bench, progress)
-        with evaluation_journal([bench.identity, settings.api_base, [task.id for task in tasks]]) as journal:
-            broker = Broker(bench.models, journal, settings)
+            raise BadInput(f"The {split} split of {setup.suite.name} holds no tasks.")
+        announce_model(setup, progress)
+        with evaluation_journal([setup.identity, settings.api_base, [task.id for task in tasks]]) as journal:
+            broker = Broker(setup.models, journal, settings)
             if broker.spent_tokens:
                 progress.note(f"Continuing an unfinished evaluation. Its ${broker.spent_usd:.2f} counts as spent.")
-            progress.doing(f"Running {bench.entry.name} on {len(tasks)} tasks")
-            rollouts = await _run_all(bench, tasks, broker, progress)
+            progress.doing(f"Running {setup.entry.name} on {len(tasks)} tasks")
+            rollouts = await _run_all(setup, tasks, broker, progress)
     if all(rollout.crashed for rollout in rollouts):
         [(error, _)] = Counter(rollout.feedback for rollout in rollouts).most_common(1)
         progress.note(f"The agent crashed on every task, most often with:\n{error}")
     return rollouts, broker.spent_usd
 
 
-async def _run_all(bench: Bench, tasks: Sequence[Task], broker: Broker, progress: Progress) -> list[Rollout]:
-    runner = Runner(bench.suite, bench.entry, bench.workers, broker)
-    await require_sound_scorer(bench, runner, len(tasks))
-    agent, waiting, done = Candidate(SEED, bench.source, files=bench.files), list(reversed(tasks)), {}
+async def _run_all(setup: RunSetup, tasks: Sequence[Task], broker: Broker, progress: Progress) -> list[Rollout]:
+    runner = Runner(setup.suite, setup.entry, setup.workers, broker)
+    await require_sound_scorer(setup, runner, len(tasks))
+    agent, waiting, done = Candidate(SEED, setup.source, files=setup.files), list(reversed(tasks)), {}
 
     async def work() -> None:
         try:
@@ -67,7 +67,7 @@ async def _run_all(bench: Bench, tasks: Sequence[Task], broker: Broker, progress
             waiting.clear()
 
     try:
-        await all_of(work() for _ in range(bench.concurrency))
+        await all_of(work() for _ in range(setup.concurrency))
     except LimitReached as reached:
         so_far = sum(rollout.score for rollout in done.values()) / max(1, len(done))
         raise RunStopped(

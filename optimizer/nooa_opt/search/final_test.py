@@ -8,7 +8,7 @@ from random import Random
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Comparison, Outcome
-from nooa_opt.rollout.bench import Bench
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.limits import Outlay, together
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
@@ -29,7 +29,7 @@ def reopen(journal: Journal) -> None:
 
 @dataclass
 class FinalTest:
-    bench: Bench
+    setup: RunSetup
     journal: Journal
     population: Population
     trials: Trials
@@ -44,31 +44,31 @@ class FinalTest:
         """What to keep back for testing these. While the seed leads, a rewrite is expected to cost as much."""
         each = together(*map(self.trials.price, [SEED, *(set(picks) - {SEED} or [SEED])]))
         affordable = self.policy.test_share / self.trials.limits.share(each)
-        return each.times(int(min(len(self.bench.test_tasks), self.policy.most_test_tasks, affordable)))
+        return each.times(int(min(len(self.setup.test_tasks), self.policy.most_test_tasks, affordable)))
 
     async def give_verdict(self, outcome: Outcome) -> Outcome:
         self.trials.limits.keep_back(Outlay())
         picks = [name for name in dict.fromkeys(outcome.picks.values()) if name != SEED]
         looks = self.journal.fact("looks", list[Outcome]) or []
         tests: Sequence[Comparison] = ()
-        if picks and self.bench.test_tasks:
+        if picks and self.setup.test_tasks:
             self.journal.set_fact("picked", outcome)
             same = looks and looks[-1].picks == outcome.picks
             tests = looks[-1].tests if same else await self._test(picks, earlier_looks=len(looks))
         outcome = replace(outcome, tests=tuple(tests))
         if tests and tests[0].pick.id == outcome.best.id:
             outcome = replace(outcome, verdict=tests[0].verdict)
-        elif self.bench.test_tasks:
+        elif self.setup.test_tasks:
             outcome = replace(outcome, verdict="inconclusive")
         tried = sum(bool(self.population.own(name)) for name in self.population.candidates) - 1
         return replace(outcome, summary=summarize(outcome, tried, list(self.population.own(SEED).values())))
 
     async def _test(self, picks: list[str], earlier_looks: int) -> list[Comparison]:
         """All take each task at the same time and in random order, so a provider's bad minute hits them alike."""
-        names, tasks = [SEED, *picks], _groups_first(self.bench.test_tasks)[: self.policy.most_test_tasks]
+        names, tasks = [SEED, *picks], _groups_first(self.setup.test_tasks)[: self.policy.most_test_tasks]
         own = {name: self.population.own(name, test=True) for name in names}
         self.progress.doing(f"Testing {', '.join(picks)} against the seed on held-out tasks")
-        waiting, random = tasks[::-1], Random(self.bench.settings.seed)
+        waiting, random = tasks[::-1], Random(self.setup.settings.seed)
 
         async def work() -> None:
             while waiting:
@@ -76,11 +76,11 @@ class FinalTest:
                 await all_of(self.trials.measure(self.population.candidates[x], [task.id], test=True) for x in order)
 
         with contextlib.suppress(LimitReached):
-            await all_of(work() for _ in range(max(1, self.bench.concurrency // len(names))))
+            await all_of(work() for _ in range(max(1, self.setup.concurrency // len(names))))
         # Past the first gap are only tasks that happened to be cheap or quick, which is no fair sample.
         count = next((n for n, task in enumerate(tasks) if any(task.id not in x for x in own.values())), len(tasks))
         seed, *others = ([own[name][task.id] for task in tasks[:count]] for name in names)
-        rules = self.bench.models.cost, self.bench.settings.tolerance, earlier_looks
+        rules = self.setup.models.cost, self.setup.settings.tolerance, earlier_looks
         return [compare(tasks[:count], seed, pick, *rules) for pick in others if count]
 
 

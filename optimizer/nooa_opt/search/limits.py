@@ -4,8 +4,8 @@ import math
 import time
 from typing import NamedTuple
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import LimitReached
-from nooa_opt.rollout.broker import Broker
 from nooa_opt.search.policy import Policy
 from nooa_opt.settings import Settings
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from typing import Any
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import BadInput, LimitReached
 from nooa_opt.operators import Operator
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, STACK, Candidate, Decision, Outcome, Proposal, Rejection
-from nooa_opt.rewrite.gates import Gates
-from nooa_opt.rollout.bench import Bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rewrite.gates.checks import Gates
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.final_test import FinalTest
 from nooa_opt.search.limits import together
@@ -30,7 +30,7 @@ Step = Coroutine[Any, Any, None]
 class Search:
     def __init__(
         self,
-        bench: Bench,
+        setup: RunSetup,
         run: ActiveRun,
         broker: Broker,
         runner: Runner,
@@ -39,18 +39,18 @@ class Search:
         progress: Progress,
         policy: Policy = POLICY,
     ) -> None:
-        self.bench, self.run, self.broker, self.progress, self.policy = bench, run, broker, progress, policy
-        self.population = population = Population(run.journal, [task.id for task in bench.search_tasks])
+        self.setup, self.run, self.broker, self.progress, self.policy = setup, run, broker, progress, policy
+        self.population = population = Population(run.journal, [task.id for task in setup.search_tasks])
         if not population.candidates:
-            population.add(Candidate(SEED, bench.source, files=bench.files))
+            population.add(Candidate(SEED, setup.source, files=setup.files))
         for candidate in population.candidates.values():
             run.archive.add(candidate)  # a kill may have come between the journal and the archive
-        self.trials = trials = Trials(bench, broker, runner, run.journal, population, policy, progress)
-        self.scoreboard = board = Scoreboard(bench, run, broker, population, policy, progress)
-        self.proposer = Proposer(bench, run, broker, population, board, trials, operators, gates, policy, progress)
+        self.trials = trials = Trials(setup, broker, runner, run.journal, population, policy, progress)
+        self.scoreboard = board = Scoreboard(setup, run, broker, population, policy, progress)
+        self.proposer = Proposer(setup, run, broker, population, board, trials, operators, gates, policy, progress)
         self.sampler = Sampler(population, board, trials, policy)
-        self.pacing = Pacing(bench, population, board, trials, self.proposer, policy)
-        self.final_test = FinalTest(bench, run.journal, population, trials, policy, progress)
+        self.pacing = Pacing(setup, population, board, trials, self.proposer, policy)
+        self.final_test = FinalTest(setup, run.journal, population, trials, policy, progress)
         self._broken: list[Candidate | Rejection] = []  # each is owed one repair
         self._proposing = 0
         self._stuck = False  # no operator applied, and nothing has happened since
@@ -111,7 +111,7 @@ class Search:
     async def _take_steps(self, next_step: Callable[[], Step | None]) -> None:
         """Keep several steps going, so that a reflection overlaps rollouts, until there is none or a limit is met."""
         running: set[asyncio.Task[None]] = set()
-        at_once = max(1, min(self.bench.concurrency // self.policy.batch, self.policy.steps_at_once))
+        at_once = max(1, min(self.setup.concurrency // self.policy.batch, self.policy.steps_at_once))
         try:
             while True:
                 self.scoreboard.update()
@@ -167,14 +167,14 @@ class Search:
         self.progress.doing("Running the seed")
         try:
             async with asyncio.timeout(seconds := self.pacing.seconds_for_probe()):
-                for task in self.bench.search_tasks[:2]:
+                for task in self.setup.search_tasks[:2]:
                     (rollout,) = await self.trials.measure(self.population.candidates[SEED], [task.id])
                     if rollout.denied:
                         raise BadInput(f"The sandbox stopped the seed.\n{rollout.feedback}")
         except TimeoutError:
             if not self.population.own(SEED):
                 raise BadInput(
-                    f"The embedded model did not finish one task of {self.bench.suite.name} in {seconds:g} seconds."
+                    f"The embedded model did not finish one task of {self.setup.suite.name} in {seconds:g} seconds."
                     " Use --model with a strong one, or set --timeout to wait for this one."
                 ) from None
         except LimitReached as limit:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nooa_opt.records import SEED, Rejection
-from nooa_opt.rollout.bench import Bench
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.limits import Outlay, together
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
@@ -17,7 +17,7 @@ from nooa_opt.settings import Settings
 class Pacing:
     """Each reason finishes the sentence "The search ended because", and is empty if there is none."""
 
-    bench: Bench
+    setup: RunSetup
     population: Population
     scoreboard: Scoreboard
     trials: Trials
@@ -54,15 +54,15 @@ class Pacing:
 
     def seconds_for_probe(self) -> float | None:
         """A model that is expected to fail gets a short try, unless the user has said how long to wait."""
-        hopeless = self.bench.suite.needs_strong_model and self.bench.models.embedded
-        return self.policy.hopeless_seconds if hopeless and self.bench.settings.timeout == Settings.timeout else None
+        hopeless = self.setup.suite.needs_strong_model and self.setup.models.embedded
+        return self.policy.hopeless_seconds if hopeless and self.setup.settings.timeout == Settings.timeout else None
 
     def reason_not_to_start(self) -> str:
         small = self.too_small()
         if small and not small.startswith("--max-rollouts"):  # whoever names so few rollouts means it
             return small
         solved = any(rollout.score for rollout in self.population.own(SEED).values())
-        if self.bench.suite.needs_strong_model and self.bench.models.embedded and not solved:
+        if self.setup.suite.needs_strong_model and self.setup.models.embedded and not solved:
             return "the embedded model solved none of the first tasks"
         return ""
 
@@ -73,7 +73,7 @@ class Pacing:
             last = self.population.rejections[-1]
             ending = "" if last.finding else f", the last because: {last.why.rstrip('.')}"
             return f"its last {policy.barren} proposals gave no usable edit{ending}"
-        patience = policy.patience if self.bench.models.reflector else policy.barren
+        patience = policy.patience if self.setup.models.reflector else policy.barren
         if min(len(recent), self.proposer.since_progress()) >= patience:
             return f"none of its last {patience} proposals took the lead"
         return self.cannot_pay(proposing) if self._limits.allows(self.proposal_price())[0] < 1 + proposing else ""
@@ -93,7 +93,7 @@ class Pacing:
             return f"{leader.id} fails only tasks that are kept hidden from operators, to judge their edits"
         if not failures.showable(leader):
             return f"the reflector saw no edit that would help with any failure of {leader.id} that it may be shown"
-        without = "" if self.bench.models.reflector else " without a --reflector"
+        without = "" if self.setup.models.reflector else " without a --reflector"
         return f"no operator has anything left to try{without}"
 
     def _rollout_price(self) -> Outlay:

@@ -9,15 +9,16 @@ from random import Random
 from typing import Any
 
 from nooa.unifiedllm.transport import Reply
+from nooa_opt.broker.core import Broker, CallRefused
+from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import LimitReached
 from nooa_opt.operators import Operator, Situation
 from nooa_opt.progress import Progress
 from nooa_opt.records import STACK, Candidate, Proposal, Rejection, Rollout, Trace
-from nooa_opt.rewrite.gates import Gates
-from nooa_opt.rewrite.merge import MergeConflict
+from nooa_opt.rewrite.edits.merge import MergeConflict
+from nooa_opt.rewrite.gates.checks import Gates
 from nooa_opt.rewrite.trees.merge import merge_trees
-from nooa_opt.rollout.bench import Bench
-from nooa_opt.rollout.broker import Broker, CallRefused, Tab
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.bandit import pick_operator
 from nooa_opt.search.failures import Failures, failures_to_show, open_tasks
 from nooa_opt.search.limits import Outlay
@@ -34,7 +35,7 @@ REPAIR = "repair"
 
 @dataclass
 class Proposer:
-    bench: Bench
+    setup: RunSetup
     run: ActiveRun
     broker: Broker
     population: Population
@@ -46,9 +47,9 @@ class Proposer:
     progress: Progress
 
     def __post_init__(self) -> None:
-        self._open = open_tasks(self.bench.search_tasks, self.policy)
+        self._open = open_tasks(self.setup.search_tasks, self.policy)
         self._number = len(self.population.proposals)
-        self._random = Random(f"{self.bench.settings.seed}/{self._number}")
+        self._random = Random(f"{self.setup.settings.seed}/{self._number}")
         self.failures = Failures(self._open, self.population, self.scoreboard, self.trials, self.policy, self._random)
         self.latest_call = Outlay()  # what the reflector's latest call took
         self._busy: Counter[tuple[str, str]] = Counter()  # operators at work, each with its parent
@@ -90,8 +91,8 @@ class Proposer:
         wanted = failures_to_show(self.scoreboard.ranking, self.policy)
         failures = [] if broken else await self.failures.find(parent, wanted, self.latest_call)
         self._number += 1
-        tab = Tab("reflector", f"proposal {self._number}")
-        situation = self._situation(parent, failures, broken, tab)
+        ledger = CallLedger("reflector", f"proposal {self._number}")
+        situation = self._situation(parent, failures, broken, ledger)
         if not (operator := self._choose(situation)):
             return None
         self.progress.doing(f"{operator.name} on {parent.id}")
@@ -113,7 +114,7 @@ class Proposer:
             self.failures.findings.update(seen.intersection(tasks))
         if broken:
             proposal = replace(proposal, shown=proposal.shown | broken.shown)
-        return self.admit(operator.name, proposal, self.bench.models.cost(tab))
+        return self.admit(operator.name, proposal, self.setup.models.cost(ledger))
 
     def admit(self, operator: str, proposal: Proposal | Rejection, effort: float = 0.0) -> Candidate | Rejection:
         population = self.population
@@ -149,13 +150,13 @@ class Proposer:
         return able[pick_operator(list(able), self.population.proposals, ranking, self.policy)] if able else None
 
     def _situation(
-        self, parent: Candidate, failures: list[Rollout], broken: Candidate | Rejection | None, tab: Tab
+        self, parent: Candidate, failures: list[Rollout], broken: Candidate | Rejection | None, ledger: CallLedger
     ) -> Situation:
         async def ask(messages: list[dict[str, Any]], **options: Any) -> Reply:
-            request = options | {"model": self.bench.models.reflector, "messages": messages}
-            before, started = tab.cost_usd, time.monotonic()
-            reply = await self.broker.complete(request, tab)
-            self.latest_call = Outlay(tab.cost_usd - before, 0, time.monotonic() - started)
+            request = options | {"model": self.setup.models.reflector, "messages": messages}
+            before, started = ledger.cost_usd, time.monotonic()
+            reply = await self.broker.complete(request, ledger)
+            self.latest_call = Outlay(ledger.cost_usd - before, 0, time.monotonic() - started)
             return reply
 
         async def try_tree(tree: Tree, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]] | str:
@@ -187,8 +188,8 @@ class Proposer:
             scope=lambda: self.gates.scope,
             spare_usd=lambda: self.trials.limits.allows(Outlay(usd=1))[0],
             turns=self.policy.reflector_turns,
-            entry=self.bench.entry,
-            models=self.bench.models,
-            settings=self.bench.settings,
+            entry=self.setup.entry,
+            models=self.setup.models,
+            settings=self.setup.settings,
             random=self._random,
         )

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.progress import Progress
 from nooa_opt.records import Candidate, Decision, Outcome
-from nooa_opt.rollout.bench import Bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.front import hypervolume, non_dominated
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
@@ -18,13 +18,19 @@ BOX_COST = 4
 
 class Scoreboard:
     def __init__(
-        self, bench: Bench, run: ActiveRun, broker: Broker, population: Population, policy: Policy, progress: Progress
+        self,
+        setup: RunSetup,
+        run: ActiveRun,
+        broker: Broker,
+        population: Population,
+        policy: Policy,
+        progress: Progress,
     ) -> None:
-        self._bench, self._run, self._broker = bench, run, broker
+        self._setup, self._run, self._broker = setup, run, broker
         self._population, self._policy, self._progress = population, policy, progress
-        self.must_pass = [task.id for task in bench.search_tasks if task.must_pass]
-        measure = "tokens" if bench.models.free else "cost_usd"
-        self._wanted = Preferences(measure, bench.settings.tolerance, frozenset(self.must_pass))
+        self.must_pass = [task.id for task in setup.search_tasks if task.must_pass]
+        measure = "tokens" if setup.models.free else "cost_usd"
+        self._wanted = Preferences(measure, setup.settings.tolerance, frozenset(self.must_pass))
         self._ranking: Ranking | None = None
         self._ranked_at = (0, 0)
         self._decided_on: dict[str, int] = {}  # how many rollouts each candidate had at its latest decision
@@ -65,7 +71,7 @@ class Scoreboard:
 
     def outcome(self) -> Outcome:
         """The run as it stands, with no verdict."""
-        ranking, cost = self.ranking, self._bench.models.cost
+        ranking, cost = self.ranking, self._setup.models.cost
         seed, best = ranking.standing(0), ranking.standing(ranking.best)
         # The best pays for fewer edits, so it can lead one that is a hair better on both figures.
         members, saved = map(ranking.standing, ranking.front()), self._policy.saving * cost(best)
@@ -74,7 +80,7 @@ class Scoreboard:
         picks = {"best": best.id, "cheapest": next(x.id for x in front if x.score >= min(seed.score, best.score))}
         if front[-1].score > best.score:
             picks["top"] = front[-1].id
-        limit = self._bench.settings.max_cost
+        limit = self._setup.settings.max_cost
         if limit is not None and (affordable := [x.id for x in front if cost(x) <= limit]):
             picks["under_max_cost"] = affordable[-1]
         return Outcome(
@@ -85,7 +91,7 @@ class Scoreboard:
             seed=seed,
             best=best,
             front=tuple(front),
-            cost_unit=self._bench.models.cost_unit,
+            cost_unit=self._setup.models.cost_unit,
             picks=picks,
             hypervolume=hypervolume(front, cost, BOX_COST * cost(seed)),
             summary="The run is not finished, so these figures are estimates.",
@@ -111,7 +117,7 @@ class Scoreboard:
         before = ranking.cost[table.parents[row]]
         ratio = float(ranking.cost[row] / before) if before else 1.0
         why = f"about {100 * gain:+.0f} ± {100 * error:.0f} points at {ratio:.2f} times its parent's cost"
-        spent = broker.spent_tokens if self._bench.models.free else broker.spent_usd
+        spent = broker.spent_tokens if self._setup.models.free else broker.spent_usd
         return Decision(
             candidate=table.candidates[row].id,
             accepted=accepted,

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Iterable, Sequence
 from statistics import fmean
 from typing import TypeVar
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate, Rollout, Trace
-from nooa_opt.rollout.bench import Bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.limits import Limits, Outlay
 from nooa_opt.search.policy import Policy
@@ -31,7 +31,7 @@ async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
 class Trials:
     def __init__(
         self,
-        bench: Bench,
+        setup: RunSetup,
         broker: Broker,
         runner: Runner,
         journal: Journal,
@@ -39,20 +39,20 @@ class Trials:
         policy: Policy,
         progress: Progress,
     ) -> None:
-        self._bench, self._broker, self._runner = bench, broker, runner
+        self._setup, self._broker, self._runner = setup, broker, runner
         self._journal, self._population, self._progress = journal, population, progress
-        self._tasks = {task.id: task for task in (*bench.search_tasks, *bench.test_tasks)}
-        self._slots = asyncio.Semaphore(bench.concurrency)
+        self._tasks = {task.id: task for task in (*setup.search_tasks, *setup.test_tasks)}
+        self._slots = asyncio.Semaphore(setup.concurrency)
         self._running: dict[tuple[str, str], asyncio.Future[Rollout]] = {}
         self._drafts = journal.fact("draft rollouts", int) or 0
         seconds = journal.fact("seconds", float) or 0.0
-        self.limits = Limits(bench.settings, broker, policy, population.rollout_count + self._drafts, seconds)
+        self.limits = Limits(setup.settings, broker, policy, population.rollout_count + self._drafts, seconds)
         progress.spent(broker.spent_usd, broker.spent_tokens, population.rollout_count)
 
     def price(self, name: str) -> Outlay:
         """What a rollout of this candidate is likely to take, judging included, if none of it is replayed."""
         recent = list((self._population.own(name) or self._population.own(SEED)).values())[-32:]
-        seconds = fmean(rollout.seconds for rollout in recent) / self._bench.concurrency
+        seconds = fmean(rollout.seconds for rollout in recent) / self._setup.concurrency
         judging = fmean(rollout.judging_usd for rollout in recent)
         return Outlay(fmean(rollout.cost_usd for rollout in recent) + judging, 1, seconds)
 

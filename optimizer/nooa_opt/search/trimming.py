@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nooa_opt.operators import Situation
 from nooa_opt.records import Proposal
-from nooa_opt.rewrite.passages import Part, separate_parts, undone
+from nooa_opt.rewrite.trees.passages import Part, separate_parts, undone
 from nooa_opt.tree import Tree
 
 MOST_PARTS = 4

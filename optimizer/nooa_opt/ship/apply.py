@@ -150,8 +150,8 @@ def _merged(
 ) -> str | None:
     if base in (ours, theirs) or ours == theirs:
         return theirs if ours == base else ours
-    from nooa_opt.rewrite.merge import MergeConflict
-    from nooa_opt.rewrite.outline import syntax_error
+    from nooa_opt.rewrite.edits.merge import MergeConflict
+    from nooa_opt.rewrite.syntax.outline import syntax_error
     from nooa_opt.rewrite.trees.kinds import is_python
     from nooa_opt.rewrite.trees.merge import merge_file
 

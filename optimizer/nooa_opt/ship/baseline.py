@@ -73,7 +73,7 @@ def write(path: Path, settings: Settings, split: Split, limit: int | None, now: 
 
 
 def _is_path(option: str, value: str | None) -> bool:
-    from nooa_tasks.catalogue import BUILT_IN
+    from nooa_tasks.loading.catalogue import BUILT_IN
 
     return bool(value and Path(value).exists() and not (option == "suite" and value in BUILT_IN))
 

@@ -11,7 +11,7 @@ from nooa_opt.ship.files import require_writable, write_all, write_whole
 
 
 def require_fit_output(output: Path, settings: Settings) -> None:
-    from nooa_opt.rollout.sandbox.local_modules import follow_imports
+    from nooa_opt.rewrite.trees.local_modules import follow_imports
 
     if not settings.edit:
         modules = follow_imports(Path(settings.agent).resolve(), set(), settings.factory).modules

@@ -6,10 +6,10 @@ By Cobbe et al. (2021), MIT.
 from pathlib import Path
 
 from nooa_tasks.builtin.downloads import Source, rows_with
-from nooa_tasks.numerals import read_number
-from nooa_tasks.scorers import number
+from nooa_tasks.scorers.matching import number
 from nooa_tasks.suite import Score, Split, Suite, SuiteError, Task
 from nooa_tasks.tables import Row
+from nooa_tasks.values.numerals import read_number
 
 SOURCE = Source(
     "gsm8k",

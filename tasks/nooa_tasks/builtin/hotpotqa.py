@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from nooa_tasks.builtin.corpus import Corpus
 from nooa_tasks.builtin.downloads import Source, rows_with
 from nooa_tasks.inputs import Live
-from nooa_tasks.scorers import CORRECT, f1
+from nooa_tasks.scorers.matching import CORRECT, f1
 from nooa_tasks.suite import Score, Suite, SuiteError, Task
 from nooa_tasks.tables import Row
 from nooa_tasks.wording import first_fault, listed, mismatch, normalised

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from nooa_tasks.numerals import readings
 from nooa_tasks.suite import Task
+from nooa_tasks.values.numerals import readings
 from nooa_tasks.wording import shown
 
 SENTENCE_WORDS = 5

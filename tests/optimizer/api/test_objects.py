@@ -10,7 +10,7 @@ from nooa_opt.api.objects import as_options
 from nooa_opt.config import inherited
 from nooa_opt.settings import Settings
 from nooa_tasks import SuiteError, Task
-from nooa_tasks.catalogue import load_suite, with_scorer
+from nooa_tasks.loading.catalogue import load_suite, with_scorer
 from tests.support import shop
 from tests.support.command import command
 from tests.support.model_server import prompt_of, value

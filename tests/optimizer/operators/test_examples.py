@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nooa.examples import Example
+from nooa.prompting.examples import Example
 from nooa_opt.operators.examples import Examples
 from nooa_opt.operators.exemplars import representatives
-from nooa_opt.rewrite.docstrings import examples_of, with_examples
-from nooa_opt.rewrite.members import find_method
+from nooa_opt.rewrite.edits.docstrings import examples_of, with_examples
+from nooa_opt.rewrite.syntax.members import find_method
 from nooa_tasks import Signature, Task
 from tests.support.shop import AGENT
 from tests.support.situations import Story

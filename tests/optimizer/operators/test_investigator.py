@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from nooa_opt.broker.core import CallRefused
 from nooa_opt.operators.investigator import LAST_TURN, Investigator
 from nooa_opt.operators.reflect import Reflect
 from nooa_opt.records import Exchange
-from nooa_opt.rollout.broker import CallRefused
 from nooa_opt.settings import Settings
 from tests.support.model_server import cell
 from tests.support.situations import Story, fenced

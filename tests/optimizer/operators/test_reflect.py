@@ -1,11 +1,11 @@
 import pytest
 
+from nooa_opt.broker.core import CallRefused
 from nooa_opt.operators.reflect import Reflect
 from nooa_opt.operators.reflector import MOST_ROOM
 from nooa_opt.operators.traces import quoted
 from nooa_opt.records import Exchange, Rejection, Rollout, ToolCall, Trace
-from nooa_opt.rewrite.replies import read_reply
-from nooa_opt.rollout.broker import CallRefused
+from nooa_opt.rewrite.edits.replies import read_reply
 from nooa_tasks import Task
 from tests.support.model_server import cell
 from tests.support.situations import Story, fenced

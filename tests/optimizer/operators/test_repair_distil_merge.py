@@ -6,7 +6,7 @@ from nooa_opt.operators.distil import Distil
 from nooa_opt.operators.merge import Merge
 from nooa_opt.operators.repair import Repair
 from nooa_opt.records import Exchange, Rejection, Rollout
-from nooa_opt.rewrite.gates import DUPLICATE
+from nooa_opt.rewrite.gates.checks import DUPLICATE
 from tests.support.model_server import cell
 from tests.support.situations import Story, fenced
 from tests.support.sources import AGENT, edited

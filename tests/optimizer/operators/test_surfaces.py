@@ -12,7 +12,7 @@ import pytest
 
 from nooa_opt.progress import Progress
 from nooa_opt.records import Candidate
-from nooa_opt.rewrite.changes import changes
+from nooa_opt.rewrite.syntax.changes import changes
 from nooa_opt.search.evolve import evolve
 from nooa_opt.settings import Settings
 from nooa_opt.stats import standing

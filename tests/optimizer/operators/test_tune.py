@@ -4,9 +4,9 @@ import pytest
 
 from nooa_opt.errors import BadInput
 from nooa_opt.operators.tune import Tune
-from nooa_opt.rewrite.changes import changes
-from nooa_opt.rewrite.dials import turned
-from nooa_opt.rewrite.knobs import find_knobs
+from nooa_opt.rewrite.edits.knob_values import with_value
+from nooa_opt.rewrite.syntax.changes import changes
+from nooa_opt.rewrite.syntax.knobs import find_knobs
 from nooa_tasks import Signature
 from tests.support.projects import OneFileGates
 from tests.support.situations import Story
@@ -46,10 +46,10 @@ def knob(source, name):
 @pytest.mark.parametrize("saved", SAVED_FORMS[:4])
 def test_a_value_is_written_back_and_read_again(source, name, value, written, saved):
     before = knob(saved(source), name)
-    after = turned(saved(source), before, value)
+    after = with_value(saved(source), before, value)
     assert written in after
     assert knob(after, name).value == value
-    assert after == saved(turned(source, before, value))
+    assert after == saved(with_value(source, before, value))
     assert {surface for change in changes(source, after) for surface in change.surfaces} >= {before.surface}
     gates = OneFileGates(source, Signature("Triage", "solve"), [], only=[before.surface])
     assert gates.objection(after, source) is None

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import RunStopped
 from nooa_opt.records import SEED, Candidate
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.store.journal import Journal
 from nooa_tasks import SuiteError
@@ -25,11 +25,11 @@ REMEMBERS = """
 
 
 async def run_all(suite, server=None, times=1):
-    async with open_bench(settings := settings_for(suite, server, holdout=0)) as bench:
+    async with open_setup(settings := settings_for(suite, server, holdout=0)) as setup:
         with closing(Journal.temporary()) as journal:
-            runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
-            assert not any("No task gives" in note for note in bench.notes)
-            done = [await runner.run(Candidate(SEED, bench.source), task) for task in [*bench.suite.tasks] * times]
+            runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
+            assert not any("No task gives" in note for note in setup.notes)
+            done = [await runner.run(Candidate(SEED, setup.source), task) for task in [*setup.suite.tasks] * times]
             assert await runner.first_rescored(done) is None
             return done
 

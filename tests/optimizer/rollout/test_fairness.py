@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.records import SEED, Candidate
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.sandbox.grants import make_policy
 from nooa_opt.rollout.sandbox.needs import Needs
@@ -57,12 +57,12 @@ def source(body):
 async def rig(server=None, **options):
     """Gives a function that runs a method's body, as the seed unless it is given another name."""
     write({"agent.py": source("return text")})
-    async with open_bench(settings := settings_for("a.jsonl", server, **options)) as bench:
+    async with open_setup(settings := settings_for("a.jsonl", server, **options)) as setup:
         with closing(Journal(":memory:")) as journal:
-            runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
+            runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
 
             async def run(body, name=SEED):
-                return (await runner.run(Candidate(name, source(f"{body}\nreturn text")), bench.suite.tasks[0]))[0]
+                return (await runner.run(Candidate(name, source(f"{body}\nreturn text")), setup.suite.tasks[0]))[0]
 
             yield run
 

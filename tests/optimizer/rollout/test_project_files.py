@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.bench import open_bench
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from tests.support.workers import agent, write
@@ -118,22 +118,22 @@ async def test_suites_scorers_and_secrets_are_neither_editable_nor_shown():
     Path("src/shop/linked.md").symlink_to("../../a.csv")
     Path("src/shop/out").symlink_to("../../docs")
     options = {"scorer": "src/shop/checks.py:score", "edit": ("src/shop",), "allow_read": ("skills", "prompts", "docs")}
-    async with open_bench(settings(**options)) as bench:
-        assert set(bench.files) == {f"src/shop/{name}" for name in ("__init__.py", "app.py", "rates.py", "tone.md")}
-        assert bench.files["src/shop/rates.py"].endswith("\r\n")
-        assert set(bench.readable) == {"src/shop/keys.py", "skills/refunds/SKILL.md", "prompts/voice.txt"}
-        assert KEY not in str(bench.readable)
-        assert "src/shop/notes.md holds a key or password, so it is not editable." in bench.notes
-        assert all(bench.editable(f"src/shop/{name}") for name in ("desk.py", "rates.py", "new.py", "more/new.md"))
+    async with open_setup(settings(**options)) as setup:
+        assert set(setup.files) == {f"src/shop/{name}" for name in ("__init__.py", "app.py", "rates.py", "tone.md")}
+        assert setup.files["src/shop/rates.py"].endswith("\r\n")
+        assert set(setup.readable) == {"src/shop/keys.py", "skills/refunds/SKILL.md", "prompts/voice.txt"}
+        assert KEY not in str(setup.readable)
+        assert "src/shop/notes.md holds a key or password, so it is not editable." in setup.notes
+        assert all(setup.editable(f"src/shop/{name}") for name in ("desk.py", "rates.py", "new.py", "more/new.md"))
         closed = "checks.py gold.py keys.py linked.md out/new.md .env ../x.py /x.py rates.py/x.py .venv/x.py x.csv"
-        assert not [name for name in closed.split() if bench.editable(f"src/shop/{name}")]
-        assert not bench.editable("skills/refunds/SKILL.md")
+        assert not [name for name in closed.split() if setup.editable(f"src/shop/{name}")]
+        assert not setup.editable("skills/refunds/SKILL.md")
 
 
 async def test_a_runs_identity_covers_its_editable_files():
-    async with open_bench(settings()) as before:
+    async with open_setup(settings()) as before:
         write({"skills/refunds/SKILL.md": "Refund some."})
-    async with open_bench(settings()) as after:
+    async with open_setup(settings()) as after:
         changed = dict(after.identity.items() - before.identity.items())
     assert list(changed) == ["agent's file skills/refunds/SKILL.md"]
 
@@ -153,5 +153,5 @@ async def test_a_runs_identity_covers_its_editable_files():
 async def test_a_bad_option_is_refused_with_its_cause(options, said):
     Path("old.md").write_text("Café", "cp1252")
     with pytest.raises(BadInput, match=said):
-        async with open_bench(settings(**options)):
+        async with open_setup(settings(**options)):
             pass

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy
 import pytest
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
 from nooa_opt.progress import Progress
 from nooa_opt.records import SEED, Candidate
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.evolve import evolve
 from nooa_opt.store.journal import Journal
@@ -30,13 +30,13 @@ def _shouting_agent():
 @asynccontextmanager
 async def rig(server=None, **options):
     """Gives a function that runs the seed on the one task, and the broker."""
-    async with open_bench(settings := settings_for("a.csv", server, **options)) as bench:
+    async with open_setup(settings := settings_for("a.csv", server, **options)) as setup:
         with closing(Journal(":memory:")) as journal:
-            broker = Broker(bench.models, journal, settings)
+            broker = Broker(setup.models, journal, settings)
 
-            async def run(scorer=bench.suite.scorer, **keywords):
-                runner = Runner(replace(bench.suite, scorer=scorer), bench.entry, bench.workers, broker)
-                return (await runner.run(Candidate(SEED, bench.source), bench.suite.tasks[0], **keywords))[0]
+            async def run(scorer=setup.suite.scorer, **keywords):
+                runner = Runner(replace(setup.suite, scorer=scorer), setup.entry, setup.workers, broker)
+                return (await runner.run(Candidate(SEED, setup.source), setup.suite.tasks[0], **keywords))[0]
 
             yield run, broker
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from nooa_opt.broker.core import Broker
 from nooa_opt.errors import BadInput
 from nooa_opt.records import SEED, Candidate
-from nooa_opt.rollout.bench import open_bench
-from nooa_opt.rollout.broker import Broker
+from nooa_opt.rollout.run_setup import open_setup
 from nooa_opt.rollout.runner import Runner
 from nooa_opt.rollout.sandbox.gateway import serve_gateway
 from nooa_opt.rollout.sandbox.grants import read_project
@@ -108,30 +108,30 @@ def source(body):
 @asynccontextmanager
 async def attempts(**options):
     """The journal is on disk, so a second use is a resumed run."""
-    async with open_bench(settings := settings_for("a.csv", edit=("tools.py",), **options)) as bench:
+    async with open_setup(settings := settings_for("a.csv", edit=("tools.py",), **options)) as setup:
         with closing(Journal("journal")) as journal:
-            runner = Runner(bench.suite, bench.entry, bench.workers, Broker(bench.models, journal, settings))
+            runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
 
             async def attempt(body=None, task=0, **files):
                 files = {f"{name}.py": text for name, text in files.items()}
                 name = "c1" if body or files else SEED
-                candidate = Candidate(name, source(body) if body else bench.source, files=files)
-                return await runner.run(candidate, bench.suite.tasks[task])
+                candidate = Candidate(name, source(body) if body else setup.source, files=files)
+                return await runner.run(candidate, setup.suite.tasks[task])
 
-            yield attempt, bench
+            yield attempt, setup
 
 
 async def test_an_identical_call_is_made_once_at_the_same_moment_and_after_a_resume(service):
     options = {"record_tool": ("refund",), "allow_host": (service.host,)}
     declined = "try: tools.Account(text).refund(500)\n        except tools.Declined as e: return [e.code, str(e)]"
-    async with attempts(**options) as (attempt, bench):
+    async with attempts(**options) as (attempt, setup):
         traces = [trace for _, trace in await asyncio.gather(*(attempt() for _ in range(4)))]
         assert {trace.answer for trace in traces} == {"Receipt(number=1, fee=Decimal('0.10'))"}
         assert sorted(trace.tool_calls[0].how for trace in traces) == ["made", *["replayed"] * 3]
         assert [trace.tools_used for trace in traces] == [{"rate": 1, "Account.refund": 1}] * 4
         assert "number=2" in (await attempt(task=1))[1].answer
         assert (await attempt(declined))[1].answer == [3, "declined with 3"]
-        assert "runs each task many times" in bench.warnings[0]
+        assert "runs each task many times" in setup.warnings[0]
     async with attempts(**options) as (attempt, _):
         assert (await attempt("return tools.Account(text).refund(note='', amount=10.0).number"))[1].answer == 1
         assert (await attempt(declined))[1].answer == [3, "declined with 3"]
@@ -160,13 +160,13 @@ async def test_a_call_that_the_sandbox_stopped_is_made_once_its_host_is_allowed(
 
 async def test_a_stand_in_answers_with_no_network_and_is_neither_shown_nor_editable(service):
     write("fakes.py", "def refund(amount, note):\n    return f'pretended {amount}'\ndef odd(): pass\n")
-    async with attempts(stand_in=("refund=fakes:refund",)) as (attempt, bench):
+    async with attempts(stand_in=("refund=fakes:refund",)) as (attempt, setup):
         _, trace = await attempt()
         assert (trace.answer, trace.tool_calls[0].how, service.bodies) == ("'pretended 10'", "stand-in", [])
-        assert "fakes.py" not in bench.readable
+        assert "fakes.py" not in setup.readable
         assert (
             "has side effects"
-            in (await attempt(tools=bench.files["tools.py"].replace("def refund", "def pay")))[0].feedback
+            in (await attempt(tools=setup.files["tools.py"].replace("def refund", "def pay")))[0].feedback
         )
     with pytest.raises(BadInput, match=r"must take the arguments of Account\.refund"):
         async with attempts(stand_in=("refund=fakes.py:odd",)):

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from nooa_opt.broker.models import Models
+from nooa_opt.broker.prices import Price
 from nooa_opt.errors import BadInput, LimitReached
 from nooa_opt.progress import Progress
 from nooa_opt.records import Proposal, Rejection, Rollout, Trace
-from nooa_opt.rollout.models import Models
-from nooa_opt.rollout.prices import Price
 from nooa_opt.search import limits
 from nooa_opt.search.failures import open_tasks
 from nooa_opt.search.loop import Search
@@ -54,11 +54,11 @@ class Stage:
 
     async def search(self, policy=POLICY, tasks=TASKS, concurrency=16, **options):
         models = Models((self.model,), "reflector", {self.model: Price(1e-6, 1e-6)}, "")
-        bench = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
-        bench.suite = Suite("", tasks, needs_strong_model=self.hard)
-        vars(bench).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
+        setup = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
+        setup.suite = Suite("", tasks, needs_strong_model=self.hard)
+        vars(setup).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
-        search = Search(bench, run, self, self, [self], self, Progress(), policy)
+        search = Search(setup, run, self, self, [self], self, Progress(), policy)
         outcome = await search.complete()
         self.best = search.population.candidates[outcome.best.id].source
         return outcome

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import nooa_opt
+from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.records import Rollout, Trace
-from nooa_opt.rollout.tab import Tab
 from nooa_opt.store.runs import start_run
 from tests.support.command import command
 from tests.support.model_server import cell
@@ -57,16 +57,16 @@ def test_conversations_are_rebuilt_as_they_were_sent():
 
     opening = [SYSTEM, turn("user", "Example"), turn("assistant", "Like so"), turn("user", "Go")]
     call, result = {"role": "assistant", **cell("1 + 1")}, turn("tool", "2", tool_call_id="call")
-    tab = Tab("agent", "scope")
+    ledger = CallLedger("agent", "scope")
     for messages, reply in (
         (opening, call),
         ([*opening, call, result], turn("assistant", "Done")),
         ([SYSTEM, turn("user", "Next")], turn("assistant", "Too")),
     ):
-        tab.note({"model": "m", "messages": messages, "tools": TOOLS}, {"message": reply}, "")
+        ledger.note({"model": "m", "messages": messages, "tools": TOOLS}, {"message": reply}, "")
     sample_run()
     with reopened() as run:
-        run.journal.record_rollout(Rollout("c3", "t0", 0, 1.0, calls=3), Trace({}, "x", "x", tuple(tab.exchanges)))
+        run.journal.record_rollout(Rollout("c3", "t0", 0, 1.0, calls=3), Trace({}, "x", "x", tuple(ledger.exchanges)))
     for form in ("chat", "atif"):
         nooa_opt.export(f"{form}.jsonl", format=form, candidate="c3")
     first, second = lines("chat.jsonl")

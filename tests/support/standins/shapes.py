@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pydantic_core import to_jsonable_python
 
 from nooa import Context
-from nooa.answers import is_wrapped
-from nooa.results import ResultType
+from nooa.results.answers import is_wrapped
+from nooa.results.result_type import ResultType
 from nooa.unifiedllm import ProviderError, transport
 from nooa_opt.api.shapes import RESULTS, SHAPES, Storekeeper
-from nooa_opt.rollout.broker import Broker, CallRefused, Tab
-from nooa_opt.rollout.models import choose_models
+from nooa_opt.broker.core import Broker, CallRefused
+from nooa_opt.broker.ledger import CallLedger
+from nooa_opt.broker.models import choose_models
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from tests.support.standins.base import Answer, Code
@@ -50,19 +51,19 @@ async def run_every_shape(server):
 def brokered(server):
     """Sends every client's requests through a broker, as JSON, the way that a worker does."""
     settings = Settings(agent="agent.py", model=(server.model,), api_base=server.url, price=(f"{server.model}=1,4",))
-    broker, tab = Broker(choose_models(settings, []), Journal(":memory:"), settings), Tab("agent", "task")
+    broker, ledger = Broker(choose_models(settings, []), Journal(":memory:"), settings), CallLedger("agent", "task")
 
     class Brokered(transport.Transport):
         async def send(self, request):
             fields = {name: request[name] for name in request if name in transport.CHAT_FIELDS}
             try:
-                return json.loads(json.dumps(await broker.complete(json.loads(json.dumps(fields)), tab)))
+                return json.loads(json.dumps(await broker.complete(json.loads(json.dumps(fields)), ledger)))
             except CallRefused as error:
                 raise ProviderError(str(error), error.kind) from None
 
     direct = transport.current()
     transport.use(Brokered())
     try:
-        yield tab
+        yield ledger
     finally:
         transport.use(direct)

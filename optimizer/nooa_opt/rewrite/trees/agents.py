@@ -1,7 +1,7 @@
 """Finds the agent's methods across its files."""
 
-from nooa_opt.rewrite.members import classes, find_method, lineage
-from nooa_opt.rewrite.outline import called
+from nooa_opt.rewrite.syntax.members import classes, find_method, lineage
+from nooa_opt.rewrite.syntax.outline import called
 from nooa_opt.rewrite.trees.kinds import python_files
 from nooa_opt.tree import Tree
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from nooa_opt.rewrite.changes import Change, Notice, changes, kind_of, notices
-from nooa_opt.rewrite.markdown import sections
-from nooa_opt.rewrite.surfaces import Surface
+from nooa_opt.rewrite.syntax.changes import Change, Notice, changes, kind_of, notices
+from nooa_opt.rewrite.syntax.markdown import sections
+from nooa_opt.rewrite.syntax.surfaces import Surface
 from nooa_opt.rewrite.trees.kinds import is_prose, is_python, language_of
 from nooa_opt.tree import Tree, qualified
 

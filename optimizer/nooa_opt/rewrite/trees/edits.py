@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.blocks import with_line_ends_of
-from nooa_opt.rewrite.changes import imported
-from nooa_opt.rewrite.edits import NO_CHANGE, apply_blocks, only_quotes
-from nooa_opt.rewrite.imports import with_missing_imports
-from nooa_opt.rewrite.markdown_edits import with_sections
-from nooa_opt.rewrite.placeholders import EditError, refuse_abridged, refuse_stubs_in
-from nooa_opt.rewrite.replies import Fence, NoEdit, read_reply
+from nooa_opt.rewrite.edits.apply import NO_CHANGE, apply_blocks, only_quotes
+from nooa_opt.rewrite.edits.blocks import with_line_ends_of
+from nooa_opt.rewrite.edits.imports import with_missing_imports
+from nooa_opt.rewrite.edits.markdown_edits import with_sections
+from nooa_opt.rewrite.edits.placeholders import EditError, refuse_abridged, refuse_stubs_in
+from nooa_opt.rewrite.edits.replies import Fence, NoEdit, read_reply
+from nooa_opt.rewrite.syntax import outline as read
+from nooa_opt.rewrite.syntax.changes import imported
 from nooa_opt.rewrite.trees.kinds import is_python, language_of
 from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.tree import ENTRY, Tree, is_script

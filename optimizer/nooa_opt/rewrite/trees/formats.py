@@ -6,8 +6,8 @@ import tomllib
 
 import yaml
 
-from nooa_opt.rewrite import outline as read
-from nooa_opt.rewrite.markdown import FRONT_MATTER, sections
+from nooa_opt.rewrite.syntax import outline as read
+from nooa_opt.rewrite.syntax.markdown import FRONT_MATTER, sections
 from nooa_opt.rewrite.trees.kinds import language_of
 from nooa_opt.tree import ENTRY
 

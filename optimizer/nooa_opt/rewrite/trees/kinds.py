@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from nooa_opt.rewrite.outline import syntax_error
+from nooa_opt.rewrite.syntax.outline import syntax_error
 from nooa_opt.tree import ENTRY, Tree
 
 TELLING_LINE = 25  # characters

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rewrite.trees.kinds import is_python
 
 

@@ -2,10 +2,10 @@
 
 import re
 
-from nooa_opt.rewrite.blocks import with_line_ends_of
-from nooa_opt.rewrite.markdown import sections
-from nooa_opt.rewrite.merge import MergeConflict, merge
-from nooa_opt.rewrite.prose import merge_lines
+from nooa_opt.rewrite.edits.blocks import with_line_ends_of
+from nooa_opt.rewrite.edits.merge import MergeConflict, merge
+from nooa_opt.rewrite.edits.prose import merge_lines
+from nooa_opt.rewrite.syntax.markdown import sections
 from nooa_opt.rewrite.trees.kinds import is_prose, is_python, language_of
 from nooa_opt.tree import Tree, qualified
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.sandbox.local_modules import Imports, follow_imports
+from nooa_opt.paths import is_within
+from nooa_opt.rewrite.trees.local_modules import Imports, follow_imports
 from nooa_opt.rollout.sandbox.secrets import secrets_in, variable_secrets
-from nooa_opt.rollout.worker.paths import SITE_FOLDERS, is_secret, is_within
+from nooa_opt.rollout.worker.paths import SITE_FOLDERS, is_secret
 from nooa_opt.settings import Settings
 
 PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl", ".yaml", ".yml")

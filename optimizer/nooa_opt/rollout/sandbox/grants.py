@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nooa_opt.broker.declared import declared_clients
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.declared import declared_clients
+from nooa_opt.paths import is_within
+from nooa_opt.rewrite.trees.local_modules import Imports, follow_imports
 from nooa_opt.rollout.sandbox.edited import Edited, find_edited
 from nooa_opt.rollout.sandbox.gateway import allowed_hosts
-from nooa_opt.rollout.sandbox.local_modules import Imports, follow_imports
 from nooa_opt.rollout.sandbox.marks import Marks
-from nooa_opt.rollout.worker.paths import is_secret, is_within
+from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
 from nooa_opt.settings import Settings
 

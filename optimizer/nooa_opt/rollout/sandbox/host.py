@@ -14,13 +14,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
+from nooa_opt.paths import ANSWER_PACKAGES
 from nooa_opt.rollout import worker
 from nooa_opt.rollout.sandbox import interpreter, usage
 from nooa_opt.rollout.sandbox.gateway import serve_gateway
 from nooa_opt.rollout.sandbox.process import Completed, HostLost, Process
 from nooa_opt.rollout.sandbox.secrets import Mask
 from nooa_opt.rollout.sandbox.trees import Trees
-from nooa_opt.rollout.worker.paths import ANSWER_PACKAGES, is_secret
+from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES, Policy, Start
 
 WATCH_SECONDS = 0.1

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from nooa_opt.errors import BadInput
-from nooa_opt.rewrite import outline as read
+from nooa_opt.rewrite.syntax import outline as read
+from nooa_opt.rewrite.trees.local_modules import Imports
 from nooa_opt.rollout.sandbox.edited import Edited
-from nooa_opt.rollout.sandbox.local_modules import Imports
 from nooa_opt.rollout.worker.instrument import Function, definitions
 from nooa_opt.settings import Settings
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from nooa_opt.rewrite import outline as read
-from nooa_opt.rollout.declared import module_constants, variable_read
+from nooa_opt.broker.declared import module_constants, variable_read
+from nooa_opt.rewrite.syntax import outline as read
 
 _CALLS_FOR = {
     "--allow-net": re.compile(

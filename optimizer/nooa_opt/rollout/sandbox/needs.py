@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from nooa_opt.rollout.declared import declared_clients
+from nooa_opt.broker.declared import declared_clients
+from nooa_opt.paths import is_within
+from nooa_opt.rewrite.trees.local_modules import follow_imports
 from nooa_opt.rollout.sandbox import interpreter
 from nooa_opt.rollout.sandbox.grants import PROVIDER_KEY
-from nooa_opt.rollout.sandbox.local_modules import follow_imports
 from nooa_opt.rollout.sandbox.mentions import mentioned
-from nooa_opt.rollout.worker.paths import is_secret, is_within
+from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
 
 _DOTENV_NAME = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=", re.MULTILINE)

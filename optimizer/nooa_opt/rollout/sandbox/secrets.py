@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
-from nooa.redact import SHORTEST_SECRET, is_secret_name, redact, url_passwords
-from nooa_opt.rewrite import outline as read
+from nooa.util.redact import SHORTEST_SECRET, is_secret_name, redact, url_passwords
+from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rollout.worker.policy import Policy
 
 _KEY_LIKE = re.compile(r"(?=\S*\d)\S{20,}")  # unlike the placeholders that local servers take, such as "EMPTY"

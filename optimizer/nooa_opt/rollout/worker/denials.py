@@ -12,10 +12,11 @@ from pathlib import Path
 from traceback import format_exception_only, walk_tb
 from typing import Any
 
+from nooa_opt.paths import is_within
 from nooa_opt.rollout.worker.callers import Asker, asker, in_cell, is_async_client
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
-from nooa_opt.rollout.worker.paths import is_secret, is_within
+from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
 
 _NO_NET = "The sandbox denies network access. --allow-net permits it, and --allow-host HOST opens one host."

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from nooa_opt.paths import ANSWER_PACKAGES, is_within
 from nooa_opt.rollout.worker.policy import Policy
 
-ANSWER_PACKAGES = ("nooa_tasks", "arckit")
 WORKER_PACKAGES = ("nooa_opt", "landlockpy", "seccompy", "cloudpickle")  # pure Python, so any interpreter can use them
 _SECRET_NAMES = {".git", ".nooa-opt", ".ssh", ".aws", ".gnupg", ".netrc", ".git-credentials", *ANSWER_PACKAGES}
 SITE_FOLDERS = ("site-packages", "dist-packages")
@@ -59,10 +59,6 @@ def is_secret(path: Path) -> bool:
     if path.name.startswith(".env") or path.name.endswith(".env"):
         return not os.access(path / "pyvenv.cfg", os.F_OK)  # It is also a common name for a virtual environment.
     return path.name in _SECRET_NAMES
-
-
-def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return not {path, *path.parents}.isdisjoint(folders)
 
 
 def existing(paths: Iterable[str | Path]) -> list[Path]:

@@ -13,8 +13,8 @@ from nooa_tasks.builtin.arc3.games import ORIENTATIONS, Crates, Lamps, Vault
 from nooa_tasks.builtin.arc3.play import Game
 from nooa_tasks.builtin.digests import folder_digest
 from nooa_tasks.inputs import Hosted
+from nooa_tasks.loading.user_code import running
 from nooa_tasks.suite import SuiteError, Task
-from nooa_tasks.user_code import running
 from nooa_tasks.wording import first_fault
 
 

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from nooa_tasks.builtin.capability.cases import KINDS
-from nooa_tasks.scorers import CORRECT
+from nooa_tasks.scorers.matching import CORRECT
 from nooa_tasks.suite import Score, Suite, Task
 
 VARIANTS = ("1", "2", "3", "4", "stress")

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from nooa_opt.broker.core import CallRefused
 from nooa_opt.errors import BadInput, RunStopped
-from nooa_opt.rollout.broker import CallRefused
 from nooa_opt.rollout.workers import Job
 from tests.support.workers import ASKS, agent, fine, run, says, workers_for
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa_opt.errors import BadInput
+from nooa_opt.paths import is_within
 from nooa_opt.rollout.sandbox.interpreter import folder_of
-from nooa_opt.rollout.worker.paths import carve, is_within
+from nooa_opt.rollout.worker.paths import carve
 from tests.support.model_server import cell, prompt_of
 from tests.support.workers import agent, alive, run, workers_for, write
 

@@ -1,0 +1,1 @@
+"""Builds the requests that a model is sent."""

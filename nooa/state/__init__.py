@@ -1,0 +1,1 @@
+"""What is kept for each agent: its events, its hooks and the messages made of them."""

@@ -1,0 +1,1 @@
+"""Every model call passes here: models, keys, prices, the budget and replay."""

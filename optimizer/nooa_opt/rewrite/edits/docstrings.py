@@ -1,0 +1,57 @@
+"""Reads and writes the worked examples in a method's docstring. The rest of the docstring keeps its text."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+import libcst as cst
+
+from nooa.prompting.examples import Example, split_examples
+from nooa_opt.rewrite.edits.blocks import File, Part, inserted, statement
+from nooa_opt.rewrite.syntax.outline import Function, is_docstring
+
+_PLAIN_STRING = re.compile(r'(?P<prefix>[rR]?)"""(?P<text>(?:(?!""").)*)"""', re.S)
+
+
+def examples_of(method: Function) -> list[Example]:
+    return split_examples(ast.get_docstring(method) or "", method.name)[1]
+
+
+def with_examples(source: str, owner: str, method: str, examples: Sequence[Example]) -> str:
+    """`source` with these in place of the method's examples. `owner` is the class that defines the method."""
+    file = File(source)
+    members = file.block[owner].block()
+    body = members[method].block()
+    name, first = next(iter(body.items()))
+    indent = (file.block[owner].node.body.indent or file.module.default_indent) * 2
+    old = first if is_docstring(first.tree) else None
+    literal = _literal(old, method, [line for example in examples for line in _lines(method, example)], indent)
+    string = cst.SimpleString(re.sub(r"\r?\n", file.module.default_newline, literal))
+    if old:
+        body[name] = old.changed(body=[old.node.body[0].with_changes(value=string), *old.node.body[1:]])
+    else:
+        body = inserted(body, 0, "docstring", statement('""').changed(body=[cst.Expr(string)]))
+    members[method] = members[method].with_block(body)
+    return file.write(file.block | {owner: file.block[owner].with_block(members)})
+
+
+def _lines(method: str, example: Example) -> list[str]:
+    arguments = [*map(repr, example.args), *(f"{name}={value!r}" for name, value in example.kwargs.items())]
+    lines = (f">>> await self.{method}({', '.join(arguments)})", repr(example.result))
+    # Doubled, so that no runtime takes the user's data for a template expression.
+    return [line.replace("{", "{{").replace("}", "}}") for line in lines]
+
+
+def _literal(old: Part | None, method: str, lines: list[str], indent: str) -> str:
+    """The docstring's source. What the user typed stays as typed, unless it holds escapes that must be redone."""
+    value = ast.literal_eval(old.tree.value) if old and isinstance(old.tree, ast.Expr) else ""
+    text = _escaped(split_examples(value, method)[0])
+    typed = _PLAIN_STRING.fullmatch(getattr(old.node.body[0].value, "value", "")) if old else None
+    if typed and not typed["prefix"] and ">>>" not in value:
+        text = typed["text"].rstrip().removesuffix("\\")
+    block = "".join(f"{indent}{_escaped(line)}\n" for line in lines)
+    return f'"""{text}\n{chr(10) * bool(text and block)}{block}{indent}"""'
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"""', r"\"\"\"").replace("\r", "\\r").replace("\0", "\\0")

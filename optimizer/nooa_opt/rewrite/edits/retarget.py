@@ -1,0 +1,91 @@
+"""Writes the model that a run measured in place of the one that a file names."""
+
+import ast
+import json
+from collections.abc import Iterator, Sequence
+
+from nooa_opt.rewrite.syntax import outline as read
+from nooa_opt.rewrite.syntax.clients import clients_in, provider_of, settings_for
+
+_GETTERS = ("getenv", "get")
+_Place = tuple[int, int]  # a line, and a byte in it
+
+
+def other_models(source: str, models: Sequence[str]) -> list[str]:
+    """The models that the file's clients name, beside these, and that `with_model` can replace."""
+    return list(dict.fromkeys(str(name.value) for _, name in _named(source) if name.value not in models))
+
+
+def with_model(source: str, models: Sequence[str]) -> str:
+    """A client of any model but these gets the first. Its settings stay, but for a key of another provider."""
+    while found := [(client, name) for client, name in _named(source) if name.value not in models]:
+        spans = (span for client, name in found for span in _idle_keys(client, str(name.value), models[0]))
+        name = found[0][1]
+        if span := next(spans, None):
+            shorter = _replaced(source, *span, "")
+            # The span may hold a bracket that closes the argument before it.
+            source = _replaced(source, *span, ")") if read.syntax_error(shorter) else shorter
+        else:
+            single = (ast.get_source_segment(source.removeprefix(read.BOM), name) or "").endswith("'")
+            literal = repr(models[0]) if single else json.dumps(models[0], ensure_ascii=False)
+            source = _replaced(source, _start(name), _end(name), literal)
+    return source
+
+
+def _named(source: str) -> Iterator[tuple[ast.Call, ast.Constant]]:
+    """Each client, with the literal that names its model. An alias is no model's name."""
+    if "register_alias" in source or read.needs_later_python(source):
+        return
+    for client in clients_in(source):
+        names = [*client.args[:1], *(keyword.value for keyword in client.keywords if keyword.arg in ("name", "model"))]
+        if names and (literal := _literal(source, names[0])):
+            yield client, literal
+
+
+def _literal(source: str, node: ast.expr | None) -> ast.Constant | None:
+    """It may stand in a constant, or be the default of an environment variable."""
+    for _ in range(8):  # a constant may name itself
+        match node:
+            case ast.Constant(value=str()):
+                return node
+            case ast.Name(id=name) if name in read.outline(source):
+                node = getattr(read.outline(source)[name].node, "value", None)
+            case ast.Call(args=[_, default]) if read.called(node) in _GETTERS:
+                node = default
+            case ast.BoolOp(op=ast.Or(), values=[*_, default]):
+                node = default
+    return None
+
+
+def _idle_keys(client: ast.Call, old: str, new: str) -> Iterator[tuple[_Place, _Place]]:
+    """Where each keyword stands that belongs to the old provider, with one of its commas."""
+    kept = settings_for(client, _with_provider(old), _with_provider(new))
+    arguments: list[ast.expr | ast.keyword] = [*client.args, *client.keywords]
+    for place, keyword in enumerate(arguments):
+        if isinstance(keyword, ast.keyword) and keyword not in kept and keyword.arg not in ("name", "model"):
+            is_last = keyword is arguments[-1]
+            yield (
+                (_end(arguments[place - 1]), _end(keyword))
+                if is_last
+                else (_start(keyword), _start(arguments[place + 1]))
+            )
+
+
+def _with_provider(model: str) -> str:
+    guess = next((x for start, x in (("claude", "anthropic"), ("local", "local")) if model.startswith(start)), "openai")
+    return model if provider_of(model) else f"{guess}/{model}"
+
+
+def _start(node: ast.expr | ast.keyword) -> _Place:
+    return node.lineno, node.col_offset
+
+
+def _end(node: ast.expr | ast.keyword) -> _Place:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
+def _replaced(source: str, start: _Place, end: _Place, text: str) -> str:
+    bom = read.BOM if source.startswith(read.BOM) else ""
+    lines = [line.encode() for line in read.lines_of(source.removeprefix(bom))]
+    before = [*lines[: start[0] - 1], lines[start[0] - 1][: start[1]]]
+    return bom + b"".join([*before, text.encode(), lines[end[0] - 1][end[1] :], *lines[end[0] :]]).decode()

@@ -1,0 +1,1 @@
+"""The free checks that a proposal passes before any rollout is paid for."""

@@ -1,0 +1,1 @@
+"""Fits a suite to an agent's entry method."""

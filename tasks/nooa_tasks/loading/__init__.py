@@ -1,0 +1,1 @@
+"""Finds a suite and makes tasks of its files."""

@@ -1,0 +1,1 @@
+"""Ways to score an answer: by matching, by assertions or by a judge."""
