@@ -67,7 +67,9 @@ def _id_of(task: Task, inputs: str, answer: str) -> str:
         encoded = inputs.encode()
         limits.check_bytes(task.where, len(encoded) + len(answer.encode()), limits.MAX_TASK_BYTES)
     except UnicodeEncodeError as error:
-        raise SuiteError(f"{task.where} holds half of a character, {error.object[error.start]!a}.") from error
+        raise SuiteError(
+            f"{task.where} contains an invalid Unicode character, {error.object[error.start]!a}."
+        ) from error
     return str(task.id or f"t{hashlib.sha256(encoded).hexdigest()[:10]}")  # "t" keeps it text in a spreadsheet
 
 

@@ -69,7 +69,7 @@ def starter_agent(
     answers = [task.expected for task in suite.tasks]
     answers = [cell[0] if lists_alternatives and isinstance(cell, list) and cell else cell for cell in answers]
     if all(map(is_blank, answers)) and not suite.scorer:
-        advice = header_hint(suite.tasks) or f"Name one of {listed(columns)} with --expected."
+        advice = header_hint(suite.tasks) or f"Name the column of answers with --expected: one of {listed(columns)}."
         raise SuiteError(f"{path} has no answers in {expected!r}. {advice}")
     for remark in suite.remarks:
         note(remark)

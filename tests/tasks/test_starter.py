@@ -51,7 +51,7 @@ def test_a_starter_agent_fits_the_file_that_it_came_from(name, content, signatur
 
 
 def test_a_file_without_answers_lists_its_columns():
-    with pytest.raises(SuiteError, match="Name one of 'text', 'team' with --expected"):
+    with pytest.raises(SuiteError, match="--expected: one of 'text', 'team'"):
         starter_agent(Path(write("a.csv", "text,team\na,x\n")))
 
 

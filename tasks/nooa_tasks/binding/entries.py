@@ -31,7 +31,7 @@ def choose_entry(methods: Sequence[Signature], columns: Collection[str], entry: 
     fitting = [method for method in named if not _misfit(method, columns)]
     if not fitting:
         reasons = "; ".join(f"{_choices([method])} {_misfit(method, columns)}" for method in named)
-        advice = "Name a column after each parameter, and pick the method with --entry if need be."
+        advice = "Give each parameter a column with the same name, or choose the method with --entry."
         raise SuiteError(f"No method fits the columns {listed(columns)}: {reasons}. {advice}")
     chosen = [method for method in fitting if method.method in PREFERRED] or fitting
     if len(chosen) > 1:
@@ -45,7 +45,7 @@ def _misfit(method: Signature, columns: Collection[str]) -> str | None:
         return f"needs {listed(missing)}"
     if any(column[:1] == "#" and column[1:].isdigit() and column not in bound for column in columns):
         return "takes fewer arguments than `args` holds"
-    return "takes none of them" if columns and not bound else None
+    return "has no parameter named like a column" if columns and not bound else None
 
 
 def _choices(methods: Sequence[Signature]) -> str:

@@ -39,7 +39,7 @@ def share_holding(cells: Sequence[Any], answers: Sequence[Any]) -> float:
 
 def _why(name: str, cells: list[str], answers: list[str], has_prose: bool) -> str | None:
     if _ABOUT_THE_ANSWER.fullmatch(fold(name)):
-        return "its name says that it is about the answer"
+        return "its name suggests that it reveals the answer"
     pairs = [(cell, answer) for cell, answer in zip(cells, answers, strict=True) if cell and answer]
     if len({answer for _, answer in pairs}) < 2:
         return None
@@ -53,7 +53,7 @@ def _why(name: str, cells: list[str], answers: list[str], has_prose: bool) -> st
     are_codes = all(len(code) <= LONGEST_CODE and len(code.split()) <= 3 for code in codes)
     repeat = len(pairs) - len(codes) >= max(REPEATS_THAT_PROVE, len(pairs) / 2)
     if has_prose and are_codes and repeat and len(set(pairs)) == len(codes):
-        return "each of its values always has the same answer"
+        return "its value always predicts the answer"
     return None
 
 

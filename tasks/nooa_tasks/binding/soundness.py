@@ -140,5 +140,5 @@ def _refusal(scorer: Scorer, kind: str, probe: Probe, given: Score) -> SuiteErro
     return SuiteError(
         f"The scorer {name_of(scorer)} cannot tell right from wrong: on most tasks tried, it gives {kind}"
         f" a {'low' if kind == EXPECTED else 'high'} score. For {probe.task.where}, {shown(probe.answer)} scores"
-        f" {given.value:.2g}. {advice} If the scorer is as you mean it, add --trust-scorer."
+        f" {given.value:.2g}. {advice} If that is intended, add --trust-scorer."
     )

@@ -1,4 +1,4 @@
-"""The larger and longer fifth of the capability tests."""
+"""The 20 largest of the capability tests."""
 
 from dataclasses import replace
 

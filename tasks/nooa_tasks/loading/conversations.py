@@ -67,7 +67,7 @@ def _refuse_misspelt_ids(conversations: list[list[tuple[int, Task]]]) -> None:
         first, taken = alike.setdefault(fold(task.conversation), (task, numbers))
         if first is not task and start > 1 and taken.isdisjoint(numbers):
             names = f"{first.conversation!r} and {task.conversation!r}"
-            raise SuiteError(f"{first.where} and {task.where} have the ids {names}. Spell one conversation's alike.")
+            raise SuiteError(f"{first.where} and {task.where} have the ids {names}. Use one spelling for both.")
 
 
 def turn_by_turn(given: Suite, reading: Suite, method: Signature) -> Suite:
@@ -154,7 +154,7 @@ def _whole(turns: list[Task], needs_answers: bool) -> Task:
         raise SuiteError(f"{first.where}: no turn of this conversation has an expected answer. Fill one in.")
     for turn in turns:
         if turn.split not in (None, first.split):
-            raise SuiteError(f"{first.where} and {turn.where} are of one conversation, but in different splits.")
+            raise SuiteError(f"{first.where} and {turn.where} are in one conversation, but in different splits.")
         if turn.user or any(isinstance(value, Hosted) for value in turn.inputs.values()):
             raise SuiteError(f"{turn.where}: for an environment or a simulated user, use one Task with `user=`.")
     return Task(

@@ -103,7 +103,9 @@ def _staged_files(folder: Path) -> dict[Path, str]:
         found = f" To use one file, name it: {listed(map(str, data))}." if data else ""
         raise SuiteError(f"{folder} holds no train, val or test files, Harbor tasks or ARC-AGI-3 games.{found}")
     if len({file.stem for file in staged}) < len(staged):
-        raise SuiteError(f"{folder} holds a split in two formats. Keep one of each: {listed(f.name for f in staged)}.")
+        raise SuiteError(
+            f"{folder} has the same split in two formats. Keep only one: {listed(f.name for f in staged)}."
+        )
     return staged
 
 

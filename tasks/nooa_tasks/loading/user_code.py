@@ -45,7 +45,7 @@ def running(what: str) -> Iterator[None]:
     except SuiteError:
         raise
     except (Exception, SystemExit) as error:
-        raise SuiteError(f"{what} fails as it loads: {explain(error)}") from error
+        raise SuiteError(f"{what} failed to load: {explain(error)}") from error
 
 
 def _import(name: str) -> ModuleType:

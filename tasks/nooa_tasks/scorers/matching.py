@@ -84,7 +84,9 @@ def final(task: Task, answer: Any, schema: Schema = ANY) -> Score:
     given = result_of(answer) if isinstance(answer, str) else _numeric(answer)
     if _close(wanted, given):
         return CORRECT
-    return Score(0.0, f"Expected the result {shown(wanted)}, got {'no one number' if given is None else shown(given)}.")
+    return Score(
+        0.0, f"Expected the result {shown(wanted)}, got {'no single number' if given is None else shown(given)}."
+    )
 
 
 @_against_each_accepted

@@ -28,7 +28,7 @@ def read_rows(path: Path, key: str) -> list[Row]:
     """The file's rows, without empty ones. `key` is a column's name, by which the header is told from a title."""
     reader = READERS.get(path.suffix.lower())
     if not reader:
-        raise SuiteError(f"{path} is not a kind of file that holds tasks. Save it as one of {', '.join(READERS)}.")
+        raise SuiteError(f"{path} is not a supported type of file. Save it as one of {', '.join(READERS)}.")
     try:
         limits.check_bytes(path, path.stat().st_size)
         rows = list(islice(reader(path, key), limits.MAX_TASKS + 1))

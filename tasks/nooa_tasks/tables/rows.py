@@ -40,7 +40,7 @@ def check_distinct(place: str, names: Iterable[str], key: str) -> None:
     for name in names:
         spelling = fold(name) if fold(name) == fold(key) else name.strip().casefold()
         if spelling in seen:
-            raise SuiteError(f"{place}: the columns {seen[spelling]!r} and {name!r} have one name. Rename either.")
+            raise SuiteError(f"{place}: the columns {seen[spelling]!r} and {name!r} have the same name. Rename one.")
         seen[spelling] = name
 
 

@@ -20,7 +20,7 @@ def canonical(text: str, form: str, day_first: Callable[[], bool | None] = lambd
         value = _date(text, day_first()) if read is _date and _NUMERIC_DATE.match(text) else read(text)
         return str(adapter.dump_python(adapter.validate_python(value), mode="json"))
     except (ValueError, OverflowError):
-        raise ValueError(f"is not a {noun} with only one reading: write it as {example}") from None
+        raise ValueError(f"is not an unambiguous {noun}: write it as {example}") from None
 
 
 def day_comes_first(column: Iterable[Any]) -> bool | None:

@@ -175,7 +175,7 @@ def test_impossible_actions_are_refused_and_cost_nothing():
         ("metadata.json", '{"game_id": "zz99", "baseline_actions": [1]}', "no source file"),
         ("metadata.json", '{"game_id": "va01", "baseline_actions": [1]}', "3 levels"),
         ("va01.py", "Va01 = 1", "no game class"),
-        ("va01.py", "def", "fails as it loads: SyntaxError"),
+        ("va01.py", "def", "failed to load: SyntaxError"),
         ("va01.py", "1 / 0", r"ZeroDivisionError.*va01.py, line 1"),
     ],
 )

@@ -126,7 +126,7 @@ def test_an_assertion_that_cannot_be_run_is_named(assertion):
 def test_a_column_settles_the_order_of_its_dates_unless_it_has_both(proof, day):
     cases = f"text,expected\n02/04/2024,x\n{proof},x\n"
     assert bound(write("a.csv", cases), text=datetime.date).tasks[0].inputs == {"text": day}
-    with pytest.raises(SuiteError, match=r"row 2.*only one reading"):
+    with pytest.raises(SuiteError, match=r"row 2.*not an unambiguous"):
         bound(write("a.csv", cases + "13/01/2024,x\n01/13/2024,x\n"), text=datetime.date)
 
 

@@ -99,7 +99,7 @@ def test_parquet_gives_the_clean_result_and_its_nan_is_an_empty_cell():
     [
         ("a.csv", "text,expected\nfine,x\nwell, well,x\n", "row 3 has 'x' beyond the last column"),
         ("a.csv", 'text,expected\nfine,x\n"open,x\nmore,y\n', "row 3: unexpected end of data"),
-        ("a.csv", "text,Text ,expected\na,b,c\n", "row 1: the columns 'text' and 'Text' have one name"),
+        ("a.csv", "text,Text ,expected\na,b,c\n", "row 1: the columns 'text' and 'Text' have the same name"),
         ("a.csv", "text,expected\na,x\nTotal: 1\n", "row 3 has no expected answer"),
         ("a.csv", "text,label\na,x\n", "no answers in a column 'expected'. It has 'text', 'label'.*--expected"),
         ("a.csv", "text,expected,split\na,x,tset\n", "row 2: the split 'tset'"),
@@ -110,7 +110,7 @@ def test_parquet_gives_the_clean_result_and_its_nan_is_an_empty_cell():
         ("a.jsonl", '{"text": "a", "expected": "x"}\n{"text": "b",}\n', "line 2, column 14 is not JSON"),
         ("a.jsonl", '{"text": "a", "expected": "x"}\n\n{"expected": "y"}\n', "line 3 gives no values for 'text'"),
         ("a.jsonl", '{"text": "a", "expected": "x", "expected": "y"}', "'expected' appears twice"),
-        ("a.jsonl", '{"text": "\\ud83d", "expected": "x"}', "line 1 holds half of a character"),
+        ("a.jsonl", '{"text": "\\ud83d", "expected": "x"}', "line 1 contains an invalid Unicode character"),
         ("a.json", '["a", "b"]', "item 1 is 'a', but each row must be an object"),
         ("a.json", '[{"text": ' + "[" * 60 + "]" * 60 + "}]", "item 1 nests lists or objects more than 50 deep"),
         ("a.json", "[" * 100_000, "more than 50 deep"),
