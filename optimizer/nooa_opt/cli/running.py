@@ -18,7 +18,7 @@ def evolve(
     options: dict[str, Any],
     resume: Annotated[bool, typer.Option("--resume", help="Continue the latest run, with its options.")] = False,
     output: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Write the best here. With --edit, a folder.")
+        Path | None, typer.Option(metavar="PATH", help="Save the best candidate here. With --edit, a folder.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -67,7 +67,7 @@ def submit(
     run: RunName = None,
     as_json: Json = False,
 ) -> None:
-    """Score your own edit into a run."""
+    """Add your own edit to a run, and score it."""
     from nooa_opt import api
 
     with stdout_kept_clear():
@@ -75,4 +75,4 @@ def submit(
     if as_json:
         show_json(step)
     else:
-        show(f"{file} is {step.id}, and was {step.fate}: {step.why}", f"Read it with `nooa-opt diff {step.id}`.")
+        show(f"Added {file} as {step.id}, which is {step.fate}: {step.why}", f"Read it with `nooa-opt diff {step.id}`.")

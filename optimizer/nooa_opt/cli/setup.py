@@ -47,10 +47,10 @@ def init(
 @with_settings("agent", "Models", "Sandbox")
 def doctor(
     options: dict[str, Any],
-    call: Annotated[bool, typer.Option("--call", help="Try each shape of request, for a few cents.")] = False,
+    call: Annotated[bool, typer.Option("--call", help="Send test requests, for a few cents.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check models, keys, prices, the sandbox and the grants that an agent needs."""
+    """Check the set-up, and what the agent needs from the sandbox."""
     from nooa_opt.api.doctor import examine
     from nooa_opt.report.terminal import table
 

@@ -12,8 +12,8 @@ from nooa_opt.settings import ExportFormat
 
 def export(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, named after the run.")] = None,
-    format: Annotated[ExportFormat, typer.Option(help="The whole run, or its successes for fine-tuning.")] = "run",
-    candidate: Annotated[str | None, typer.Option(metavar="C", help="Train only on this one's rollouts.")] = None,
+    format: Annotated[ExportFormat, typer.Option(help="The whole run, or fine-tuning data.")] = "run",
+    candidate: Annotated[str | None, typer.Option(metavar="C", help="Use only this candidate's rollouts.")] = None,
     run: RunName = None,
     force: Force = False,
     as_json: Json = False,

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 def apply(
     name: CandidateName = "best",
-    force: Annotated[bool, typer.Option("--force", help="Even if the held-out test does not support it.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back the last apply.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Apply it even if it did not win the test.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Revert the last apply.")] = False,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Commit it to a new branch instead.")] = None,
     run: RunName = None,
     as_json: Json = False,
@@ -46,9 +46,7 @@ def check(
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, AGENT.baseline.json.")] = None,
     split: Annotated[Split | None, typer.Option(help="By default, the baseline's, or all.")] = None,
     limit: Limit = None,
-    cost_tolerance: Annotated[
-        float, typer.Option(metavar="SHARE", help="A rise in cost that passes.")
-    ] = COST_TOLERANCE,
+    cost_tolerance: Annotated[float, typer.Option(metavar="SHARE", help="The rise in cost to allow.")] = COST_TOLERANCE,
     min_score: Annotated[float | None, typer.Option(metavar="SHARE", help="Fail below this score.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown.")] = None,
@@ -88,7 +86,9 @@ def traces(
     sheet: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a sheet to correct instead.")] = None,
     corrections: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of id and expected.")] = None,
     keep_answers: Annotated[bool, typer.Option("--keep-answers", help="Take uncorrected answers as right.")] = False,
-    entry: Annotated[str | None, typer.Option(metavar="Class.method", help="If several were traced.")] = None,
+    entry: Annotated[
+        str | None, typer.Option(metavar="Class.method", help="The method, if several were traced.")
+    ] = None,
     force: Force = False,
 ) -> None:
     """Make a suite from production traces and your corrections."""
