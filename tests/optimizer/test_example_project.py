@@ -91,7 +91,7 @@ def test_a_subagent_alone_is_improved_then_joined_by_the_users_edit_and_started_
 
 
 @pytest.mark.parametrize(
-    ("output", "why"), [("best.py", "names a folder"), (".", "overwrite"), ("skills/refunds/x", "lies in")]
+    ("output", "why"), [("best.py", "names a folder"), (".", "overwrite"), ("skills/refunds/x", "is inside")]
 )
 def test_an_output_that_cannot_hold_the_files_is_refused_before_any_spend(server, output, why):
     assert why in command("evolve", *server.options(), "--output", output, status=2).err

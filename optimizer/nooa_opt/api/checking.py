@@ -74,7 +74,7 @@ def _settings(given: dict[str, Any], stored: baselines.Baseline | None, path: Pa
     settings = resolve((stored.remembered(path.parent) if stored else {}) | given)
     configured = Path(project_options().get("suite", settings.suite))
     if stored and "suite" not in given and configured.resolve() != Path(settings.suite).resolve():
-        raise BadInput(f"{path} is of {settings.suite}, but [tool.nooa-opt] names another. Choose with --suite.")
+        raise BadInput(f"{path} is for {settings.suite}, but [tool.nooa-opt] names another suite. Choose with --suite.")
     return settings
 
 

@@ -58,7 +58,7 @@ def examine(options: Mapping[str, Any], *, call: bool) -> list[Finding]:
 def _installation() -> Iterator[Finding]:
     git = shutil.which("git")
     yield Finding("install", True, f"nooa-opt {version('nooa-opt')} on Python {sys.version.split()[0]}")
-    yield Finding("git", bool(git), git or "git is not on the PATH, and a run's archive needs it.")
+    yield Finding("git", bool(git), git or "git is not on the PATH. Install it: runs are stored in git.")
 
 
 async def _sandbox(settings: Settings) -> Finding:
@@ -103,14 +103,14 @@ async def _models(settings: Settings, call: bool) -> AsyncIterator[Finding]:
 
 def _grants(needs: Needs, at_loading: list[str]) -> Finding:
     lacking = sorted({*at_loading, *needs.foreseen})
-    return Finding("grants", not lacking, needs.advice(lacking) or "The agent's code calls for no other grant.")
+    return Finding("grants", not lacking, needs.advice(lacking) or "The agent's code needs no more --allow options.")
 
 
 def _terms(model: str, models: Models) -> str:
     if local.is_local(model):
         return "free, and ready." if weights.locate(model).exists() else "free, and downloaded on first use."
     read, written = (f"${price * 1e6:g}" for price in models.prices[model][:2])
-    return f"{read} in and {written} out for a million tokens."
+    return f"{read} per million input tokens, and {written} for output."
 
 
 async def _answer(model: str, models: Models, settings: Settings) -> Finding:
@@ -146,6 +146,6 @@ async def _shapes(model: str, models: Models, settings: Settings) -> AsyncIterat
                     if fault:  # many good models take no images, so that alone is no failure
                         yield Finding("shape", task.id == shapes.IMAGES, f"{model} fails {task.id}: {fault}")
         except (BadInput, LimitReached, RunStopped) as error:
-            yield Finding("shape", False, f"The remaining shapes were not tried on {model}. {error}")
-    count = f"{passed} of {len(suite.tasks)} shapes of request"
+            yield Finding("shape", False, f"The remaining requests were not tried on {model}. {error}")
+    count = f"{passed} of {len(suite.tasks)} kinds of request"
     yield Finding("shapes", bool(passed), f"{model} passed {count}, for {words.dollars(broker.spent_usd)}.")

@@ -112,7 +112,7 @@ with hidden:
     async def _result(annotation: Any, wanted: Any, llm: UnifiedLLM) -> None:
         """A provider may take a schema and then distort it, so the value is checked too."""
         if (result := await returning(annotation)(to_json(wanted).decode(), llm=llm)) != wanted:
-            raise GenerationError(f"It gave {result!r} for {wanted!r}.")
+            raise GenerationError(f"Expected {wanted!r}, got {result!r}.")
 
     async def _state(llm: UnifiedLLM) -> list[Any]:
         return [await Storekeeper(llm=llm).count(2)]

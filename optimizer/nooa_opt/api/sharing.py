@@ -29,7 +29,9 @@ def export(
     if format not in get_args(ExportFormat):
         raise BadInput(f"--format must be one of {', '.join(get_args(ExportFormat))}, not {format!r}.")
     if format == "run" and (candidate or Path(output).suffix == ".jsonl"):
-        raise BadInput("A whole run is a zip file with every candidate. For training data, add --format chat or atif.")
+        raise BadInput(
+            "--format run writes a zip file of every candidate. For training data, use --format chat or atif."
+        )
     review = load(run).review
     require_writable(Path(output), sparing=review.inputs)
     if format == "run":

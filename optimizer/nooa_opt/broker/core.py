@@ -251,7 +251,7 @@ class Broker(Meter):
     async def _blame_for_no_message(self, call: _Call, error: ProviderError, others_answered: bool) -> Exception:
         """If the model answers another question, it is this prompt that it blocks."""
         if call.key is None:
-            return stopped(f"{call.request['model']} bills for replies that hold nothing, whatever the task", error)
+            return stopped(f"{call.request['model']} charges for empty replies, whatever the task", error)
         if not others_answered:
             await self._pay(self._call(self._without_task(call.request), call.ledger, key=None))
         return ProviderRefused(str(error), "filtered")

@@ -47,7 +47,7 @@ def check_key(model: str, route: Mapping[str, str]) -> str | None:
         _, provider, found, address = library.get_llm_provider(model)
     except library.BadRequestError:
         hint = f"openai/{model} for an OpenAI-style endpoint" if route else "openai/NAME, anthropic/NAME or local"
-        raise BadInput(f"Cannot tell which provider serves {model!r}. Name it first, as in {hint}.") from None
+        raise BadInput(f"Cannot tell which provider serves {model!r}. Put the provider first, as in {hint}.") from None
     if "api_key" in route or (found or "").strip() or provider.startswith(_SIGN_IN):
         return None
     provider = provider.removeprefix("text-completion-").removesuffix("_text")  # These routes share a key.

@@ -96,7 +96,10 @@ class Models:
     @property
     def notes(self) -> list[str]:
         """What the user should know before the run, beyond `why`."""
-        return [f"The agent's {name} is served by {model}." for name, model in self.aliases.items()]
+        return [
+            f"The agent asks for the model {name}, and this run uses {model} instead."
+            for name, model in self.aliases.items()
+        ]
 
     async def warm_up(self) -> None:
         """Loads all that the first call would, since its time counts as a rollout's and sizes the whole run."""
@@ -175,5 +178,5 @@ def _check_embedded(model: str, download: bool, asked_for: bool) -> None:
     try:
         (weights.fetch if download else weights.locate)(model)
     except weights.LocalModelError as error:
-        no_key = f"There is no key for a model. Set one of {', '.join(MODEL_FOR_KEY)}, or use the embedded model."
+        no_key = f"No API key is set. Set one of {', '.join(MODEL_FOR_KEY)}, or use the embedded model."
         raise BadInput(str(error) if asked_for else f"{no_key}\n{error}") from error

@@ -91,7 +91,9 @@ def parse_price(text: str) -> tuple[str, Price]:
             "such as openai/my-model=0.25,2."
         )
     if len(rates) == 3 and rates[2] > rates[0]:
-        raise BadInput(f"--price {text!r} makes cached tokens dearer than others. Write decimals with a point: 0.25,2.")
+        raise BadInput(
+            f"--price {text!r} makes cached input cost more than other input. Write decimals with a point: 0.25,2."
+        )
     return model.strip(), Price(rates[0], rates[1], rates[2] if len(rates) == 3 else None)
 
 
@@ -103,7 +105,7 @@ def listed_price(model: str) -> Price:
     # The table has zeros for some models that are not free, so a zero is no price.
     if not (rates.get("input_cost_per_token") and rates.get("output_cost_per_token")):
         raise BadInput(
-            f"No price is known for {model}, so the budget could not hold. Give one in dollars per million tokens: "
+            f"No price is known for {model}, so the budget cannot be enforced. Give one in dollars per million tokens: "
             f"--price {model}=IN,OUT (0,0 if it is free)."
         )
     return Price(rates["input_cost_per_token"], rates["output_cost_per_token"], listed_as=name)

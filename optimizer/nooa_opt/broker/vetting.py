@@ -104,7 +104,7 @@ def vet(request: Any, *, allow_net: bool) -> Request:
         raise CallRefused(f"Bad model request: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
     # litellm or the provider would fetch the address, on behalf of a candidate that may not.
     if not allow_net and any(_ADDRESS.match(text) for part in media_parts(vetted) for text in strings(part)):
-        raise CallRefused("Media given by address needs the network. Pass its bytes, or run with --allow-net.")
+        raise CallRefused("Media given as a URL needs the network. Pass its bytes, or run with --allow-net.")
     return vetted
 
 

@@ -20,7 +20,7 @@ def read_agent(path: str) -> str:
     except SyntaxError as error:
         raise BadInput(f"{path}, line {error.lineno or 1}: {error.msg}.") from error
     except (ValueError, RecursionError, MemoryError) as error:
-        raise BadInput(f"{path} is not Python that can be read: {error}.") from error
+        raise BadInput(f"{path} is not valid Python: {error}.") from error
     return source
 
 

@@ -80,7 +80,12 @@ async def score_turns(
     for index, turn in enumerate(task.turns):
         counts, answered = any(turn is one for one in scored), index < len(history)
         answer = history[index].answer if answered else None
-        given = Score(0.0, "It was not reached." if index > len(history) else error or "It got no answer.")
+        given = Score(
+            0.0,
+            "An earlier turn failed, so this one was not run."
+            if index > len(history)
+            else error or "It got no answer.",
+        )
         if answered and counts:
             given = await score(replace(turn, id=f"{task.id}/{turn.id}", history=tuple(history[: index + 1])), answer)
         value, feedback = given.value if counts else None, given.feedback if counts or not answered else ""

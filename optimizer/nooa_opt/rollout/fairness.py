@@ -36,7 +36,7 @@ class SeedWatch:
             self._refusal = refusal if refusal.kind == "bad_request" else self._refusal
             raise
         except CallRefused as refusal:
-            raise SeedHeldBack(self._said("A rule of the run refused the agent's call", str(refusal))) from refusal
+            raise SeedHeldBack(self._said("nooa-opt refused the agent's model call", str(refusal))) from refusal
         self._refusal = None
         return reply
 
@@ -46,7 +46,7 @@ class SeedWatch:
             what = "The sandbox stopped the agent" if result.denied else "The sandbox hid something from the agent"
             raise SeedHeldBack(self._said(what, error, self._workers.needs.advice(result.needs)))
         if result.limited and (advice := self._advice_on_limit(error)) is not None:
-            raise SeedHeldBack(self._said("The agent met a limit of the run", error, advice))
+            raise SeedHeldBack(self._said("The agent exceeded a limit", error, advice))
         if self._refusal:
             advice = "Change the request or the model. If only this task is refused, fix it or leave it out."
             raise RunStopped(self._said("The provider refused the agent's request", str(self._refusal), advice))
@@ -56,7 +56,7 @@ class SeedWatch:
         for name in _ADJUSTABLE:
             if f"({flag(name)})" in error:
                 chosen = getattr(self._workers.settings, name) != getattr(Settings, name)
-                return None if chosen else f"Set {flag(name)}. Passing a limit that you set counts as a failure."
+                return None if chosen else f"Raise {flag(name)}. Once you set it, exceeding it just fails the task."
         return ""
 
     def _said(self, what: str, *details: str) -> str:

@@ -104,7 +104,7 @@ class RunSetup:
         tasks = self.suite.tasks
         calls = [turn for task in tasks for turn in task.turns or [task]]
         if unfilled := [name for name in self.entry.parameters if not any(name in call.inputs for call in calls)]:
-            notes.append(f"No task gives {listed(unfilled)}, so {self.entry.name} uses its default.")
+            notes.append(f"No task has a value for {listed(unfilled)}, so {self.entry.name} uses its default.")
         searched = len(self.search_tasks)
         unsealed = sum(task.split != "test" for task in tasks)
         if unsealed < len(tasks) and searched < unsealed:

@@ -168,7 +168,7 @@ class Runner:
             try:
                 return await await_within(seconds, dialogue.reply(task, services, answer), lambda: ledger.waited)
             except ScorerTimeout:
-                raise _fault(culprit, task, f"it said nothing within {seconds:g} seconds (--timeout).") from None
+                raise _fault(culprit, task, f"it gave no reply within {seconds:g} seconds (--timeout).") from None
 
     async def _grade(
         self, task: Task, result: Result, history: Sequence[Turn], services: RolloutServices

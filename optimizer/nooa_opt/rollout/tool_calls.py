@@ -138,7 +138,7 @@ class RolloutTools:
 
     def _require_recordable(self, call: _Begin, outcome: Outcome) -> None:
         if outcome.kind == "unrecordable" and self._ledger.seed:
-            raise BadInput(f"{outcome.shown} Mark a function that returns data, or give {call.tool} a --stand-in.")
+            raise BadInput(f"{outcome.shown} Record a function that returns data, or give {call.tool} a --stand-in.")
 
     def _note(self, call: _Begin | _StoodIn, shown: str, how: Literal["made", "replayed", "stand-in"]) -> None:
         self.calls.append(ToolCall(call.tool.rpartition(":")[2], call.arguments, clipped(shown, SHOWN_CHARS), how))

@@ -90,7 +90,7 @@ class Workers:
         if done.error:
             needs = self.needs.of(done.misses)
             advice = f"\n{self.needs.advice(needs)}" if needs or done.denied else ""
-            raise BadInput(f"{self.settings.agent} fails as it loads:\n{done.error}{advice}".rstrip())
+            raise BadInput(f"{self.settings.agent} failed to load:\n{done.error}{advice}".rstrip())
         try:
             description = Description.model_validate(done.answer)
         except ValidationError as error:
@@ -99,7 +99,7 @@ class Workers:
         for name, needs in description.needy.items():
             if name == wanted or not description.methods:
                 raise BadInput(
-                    f"{name} cannot be made for a rollout. Give its {', '.join(needs)} a default value, "
+                    f"{name} cannot be created without arguments. Give its {', '.join(needs)} a default value, "
                     "or name a function that builds it with --factory module:function."
                 )
         return description.model_copy(update={"needs": self.needs.of(done.misses)})

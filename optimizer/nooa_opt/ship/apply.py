@@ -93,7 +93,7 @@ def undo(agent: Path) -> Applied:
 def require_support(review: Review, candidate: Candidate) -> None:
     if candidate.id == SEED or supported(review.outcome, candidate.id):
         return
-    why = "it was not tested there"
+    why = "it was not tested on those tasks"
     if test := review.held_out(candidate.id):
         why = f"its verdict is {test.verdict}, at {words.points(test.gain, test.interval)}"
     refusal = f"The held-out test does not support {candidate.id}: {why}. Add --force to apply it anyway."
@@ -118,7 +118,7 @@ def rewritten(review: Review, candidate: str, tree: Tree, path: str) -> Rewrite:
 def place_of(agent: Path, path: str) -> Path:
     """A run may be another person's, so its paths are checked again where they are used."""
     if path != ENTRY and not (is_plain_path(path) and Path(path).resolve().is_relative_to(Path.cwd().resolve())):
-        raise BadInput(f"Will not write {path!r}, which is no plain path in the working folder. Nothing was changed.")
+        raise BadInput(f"Will not write {path!r}, which is not a path inside the working folder. Nothing was changed.")
     return Path(path) if path else agent
 
 
@@ -157,7 +157,7 @@ def _merged(
 
     try:
         if base is None or ours is None or theirs is None:
-            raise MergeConflict(["whether the file is there at all" if base is not None else "a file that both add"])
+            raise MergeConflict(["whether the file exists" if base is not None else "a new file that both create"])
         if is_python(path, base) and (error := syntax_error(ours)):
             raise BadInput(f"{place_of(agent, path)}, line {error.lineno or 1}: {error.msg}. Nothing was changed.")
         return merge_file(path, base, ours, theirs)
@@ -185,7 +185,7 @@ def _history(agent: Path) -> list[_Undo]:
     try:
         return TypeAdapter(list[_Undo]).validate_json(path.read_bytes()) if path.exists() else []
     except ValidationError as error:
-        raise BadInput(f"{path} is damaged. Delete it to go on, which gives up undoing earlier applies.") from error
+        raise BadInput(f"{path} is damaged. Delete it to continue. Earlier applies then cannot be undone.") from error
 
 
 def _save(agent: Path, history: list[_Undo]) -> None:

@@ -79,7 +79,7 @@ def _require_new(repo: git.Repo, branch: str) -> None:
     if not repo.git.rev_parse("--verify", "--quiet", "HEAD", with_exceptions=False):
         raise BadInput("--branch starts from your last commit, and this repository has none yet.")
     if repo.git.check_ref_format("--branch", branch, with_exceptions=False) != branch or not branch:
-        raise BadInput(f"git does not allow {branch!r} as a branch's name.")
+        raise BadInput(f"{branch!r} is not a valid git branch name.")
     if repo.git.show_ref("--verify", f"refs/heads/{branch}", with_exceptions=False):
         raise BadInput(f"The branch {branch} exists already. Give another name.")
 

@@ -56,9 +56,9 @@ def unpack(path: Path) -> str:
                 stored, identity = journal.fact("settings", Settings), journal.fact("identity", dict[str, str])
                 candidates = journal.events(Candidate)
             if not stored or not all(candidate.id.isalnum() for candidate in candidates):
-                raise ValueError("its journal is not a run's")
+                raise ValueError("it contains no valid run journal")
             if strays := [x for x in {x for one in candidates for x in one.files} if not is_plain_path(x)]:
-                raise ValueError(f"{strays[0]!r} is no plain path")
+                raise ValueError(f"{strays[0]!r} is not a safe relative path")
         except BadInput:
             raise
         except (zipfile.BadZipFile, zlib.error, KeyError, sqlite3.Error, ValueError) as error:

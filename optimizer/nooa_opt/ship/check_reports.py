@@ -14,7 +14,7 @@ _FAULTS = {
     "score": "significantly worse in score",
     "cost": "significantly worse in cost",
     "broken": "tasks are broken",
-    "missing": "much of the baseline is missing",
+    "missing": "too many of the baseline's tasks are missing",
     "min_score": "below --min-score",
     "must_pass": "a must_pass task failed",
 }

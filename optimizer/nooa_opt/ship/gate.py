@@ -117,7 +117,7 @@ def compare(
         findings.append(Finding("broken", not breaks.confirmed, _described(breaks), now.feedback(breaks.repeated)))
     if (new := len(now.rollouts) - len(after)) or gone:
         notes.append(
-            f"Not compared: {words.counted(new, 'new task')}, and {gone} now gone. --update renews the baseline."
+            f"Not compared: {words.counted(new, 'new task')}, and {gone} now gone. --update refreshes the baseline."
         )
     return conclude(
         path, findings, replace(evidence, fixed=by_rows.fixed, improved=by_rows.improved, broken=by_rows.broken), notes
@@ -134,8 +134,8 @@ def _worst_of_each_group(before: Sequence[Rollout], after: Sequence[Rollout], no
 def _described(breaks: Breaks) -> str:
     flaky = f" {words.counted(len(breaks.flaky), 'task')} broke and then passed when run again." if breaks.flaky else ""
     if not breaks.repeated:
-        return f"No break repeats.{flaky}"
-    luck = "" if breaks.confirmed else " With so random an agent, a lucky baseline can explain that."
+        return f"No task is consistently broken.{flaky}"
+    luck = "" if breaks.confirmed else " The agent's answers vary enough for that to be chance."
     reruns = words.counted(breaks.reruns, "rerun")
     return f"{words.counted(len(breaks.repeated), 'task')} broke, and stayed broken in {reruns}.{flaky}{luck}"
 

@@ -23,7 +23,9 @@ def require_fit_output(output: Path, settings: Settings) -> None:
     if folder == Path.cwd().resolve():
         raise BadInput("--output would overwrite the agent's own files. Name another folder, or use `nooa-opt apply`.")
     if inside := next((x for x in settings.edit if folder.is_relative_to(Path(x).expanduser().resolve())), None):
-        raise BadInput(f"--output {output} lies in {inside}, so its files would become the agent's. Name another.")
+        raise BadInput(
+            f"--output {output} is inside {inside}, which --edit makes part of the agent. Name another folder."
+        )
     require_writable(output / entry_path(settings.agent), sparing=[settings.agent], with_folders=True)
 
 

@@ -36,5 +36,7 @@ def _files_in(folder: Path, review: Review, edited: list[Path]) -> dict[str, Pat
         if file.is_file() and (path.as_posix() in (entry, *known) or is_new):
             found[ENTRY if path.as_posix() == entry else path.as_posix()] = file
     if not found:
-        raise BadInput(f"{folder} holds none of the agent's files. Put each at its own path, as in {folder / entry}.")
+        raise BadInput(
+            f"{folder} contains none of the agent's files. Keep their relative paths, as in {folder / entry}."
+        )
     return found

@@ -69,9 +69,9 @@ def read_calls(paths: Sequence[Path], entry: str | None) -> list[Call]:
     calls = [call for path in paths for call in _calls_in(path)]
     entries = sorted({call.entry for call in calls})
     if not calls:
-        raise BadInput(f"There is no call in {', '.join(map(str, paths))}.")
+        raise BadInput(f"No calls are recorded in {', '.join(map(str, paths))}.")
     if entry not in entries and (entry or len(entries) > 1):
-        raise BadInput(f"These traces are of {', '.join(entries)}. Choose one with --entry.")
+        raise BadInput(f"These traces cover several methods: {', '.join(entries)}. Choose one with --entry.")
     return [call for call in calls if entry in (None, call.entry)]
 
 
@@ -130,7 +130,7 @@ def suite(calls: Sequence[Call], keep_answers: bool) -> Harvest:
             left_out["repeating an input"] += len(turns)
     if not chosen:
         raise BadInput(
-            f"No call can be a task ({described(left_out)}). Write a sheet with --sheet, fill in its `expected` "
+            f"No call is usable ({described(left_out)}). Write a sheet with --sheet, fill in its `expected` "
             "column and give it as --corrections, or trust the agent's own answers with --keep-answers."
         )
     rows = (

@@ -43,8 +43,9 @@ def training_data(review: Review, form: Literal["chat", "atif"], candidate: str 
             record = _chat(conversation) if form == "chat" else _trajectory(review, rollout, number, conversation)
             lines[json.dumps(record) + "\n"] = None
     if not lines:
-        why = f"recorded too little of the requests in its {left_out:,} successes" if left_out else "has no success"
-        raise BadInput(f"Run {review.id} {why} with a model call on a search task, so there is nothing to train on.")
+        none = "no rollout both called a model and scored 1 on a search task"
+        why = f"its {left_out:,} successful rollouts were not recorded in full" if left_out else none
+        raise BadInput(f"Run {review.id} has nothing to train on: {why}.")
     return TrainingData("".join(lines), len(lines), left_out)
 
 

@@ -113,7 +113,7 @@ class Journal:
             yield self._db
 
     def damaged(self, cause: object) -> BadInput:
-        return BadInput(f"{self._place} is damaged ({cause}). Restore it, or delete its folder. No other is affected.")
+        return BadInput(f"{self._place} is damaged ({cause}). Restore it, or delete its folder. Other runs are fine.")
 
     @contextmanager
     def _sound(self, *signs: type[Exception]) -> Iterator[None]:
@@ -185,7 +185,7 @@ class Journal:
         names = parents
         while names and names[0] not in self._files:
             if names[0] in line or not (stored := self._stored(names[0])):
-                raise self.damaged(f"the line of {parents[0]} is broken")
+                raise self.damaged(f"an ancestor of {parents[0]} is missing")
             line[stored.id], names = stored, stored.parents
         for stored in reversed(line.values()):
             self._whole(stored)

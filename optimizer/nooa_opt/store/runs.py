@@ -113,7 +113,11 @@ def _find(name: str | None) -> str:
     known = run_ids()
     if not known:
         above = next((folder for folder in Path.cwd().parents if (folder / _RUNS).is_dir()), None)
-        advice = f"Those of {above} are read from there." if above else "Start one with `nooa-opt evolve AGENT.py`."
+        advice = (
+            f"There are runs in {above}, so run this command there."
+            if above
+            else "Start one with `nooa-opt evolve AGENT.py`."
+        )
         raise BadInput(f"There is no run in this folder's {STORE}. {advice}")
     if name and name not in known:
         raise BadInput(f"There is no run {name} in {STORE}. The latest are {', '.join(known[-5:])}.")
@@ -140,7 +144,7 @@ def _refuse_changes(name: str, before: Mapping[str, str], now: Mapping[str, str]
     if any(changes):
         raise BadInput(
             f"Cannot resume run {name}: {'; '.join(filter(None, changes))}. "
-            "Its scores would no longer compare. Undo the change, or start a new run without --resume."
+            "Its scores would no longer be comparable. Undo the change, or start a new run without --resume."
         )
 
 

@@ -26,14 +26,14 @@ def examine(moves, status):
 def test_a_model_that_takes_no_images_is_told_so_and_is_healthy():
     (_, images), (_, total) = examine(every_move(), status=0)
     assert "fails images: " in images and "takes no images" in images
-    assert "passed 12 of 13 shapes of request, for $0.0" in total
+    assert "passed 12 of 13 kinds of request, for $0.0" in total
 
 
 def test_a_distorted_result_is_named_and_the_models_code_stays_in_the_sandbox(tmp_path):
     moves = [Answer({}) if move == Answer({"nail": 2}) else move for move in every_move()]
     moves.insert(10, Code(f"open({str(tmp_path / 'escaped')!r}, 'w')"))
     (ok, detail), *_ = examine(moves, status=1)
-    assert not ok and detail.endswith("fails -> dict[str, int]: It gave {} for {'nail': 2}.")
+    assert not ok and detail.endswith("fails -> dict[str, int]: Expected {'nail': 2}, got {}.")
     assert not (tmp_path / "escaped").exists()
 
 

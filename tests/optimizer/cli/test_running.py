@@ -103,7 +103,7 @@ def test_each_command_offers_only_its_own_options():
 def test_doctor_checks_without_spending(server):
     findings = command("doctor", "agent.py", *server.options(), "--json").json["findings"]
     details = {finding["subject"]: finding["detail"] for finding in findings}
-    assert details["model"] == "openai/task (from --model): $1 in and $4 out for a million tokens."
+    assert details["model"] == "openai/task (from --model): $1 per million input tokens, and $4 for output."
     assert details["sandbox"].startswith("A candidate cannot") and not server.requests
     assert "dummy-key" not in str(findings)
 

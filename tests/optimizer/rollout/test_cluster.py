@@ -110,5 +110,5 @@ async def test_a_rerun_repeats_no_action_and_never_acts_on_a_stale_environment(a
     if done:
         assert await rerun_if_lost(attempt, {"action": act}) == [1, 2, 3] and "".join(acted) == done
     else:
-        with pytest.raises(RunStopped, match="cannot be repeated"):
+        with pytest.raises(RunStopped, match="cannot safely be repeated"):
             await rerun_if_lost(attempt, {"action": act})

@@ -28,7 +28,7 @@ async def run_all(suite, server=None, times=1):
     async with open_setup(settings := settings_for(suite, server, holdout=0)) as setup:
         with closing(Journal.temporary()) as journal:
             runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
-            assert not any("No task gives" in note for note in setup.notes)
+            assert not any("No task has a value for" in note for note in setup.notes)
             done = [await runner.run(Candidate(SEED, setup.source), task) for task in [*setup.suite.tasks] * times]
             assert await runner.first_rescored(done) is None
             return done

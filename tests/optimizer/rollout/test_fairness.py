@@ -131,7 +131,7 @@ async def test_a_timeout_counts_against_the_seed_only_if_the_user_set_it(monkeyp
     async with rig(timeout=0.05) as run:
         assert (await run("time.sleep(1000)")).crashed
         monkeypatch.setattr(Settings, "timeout", 0.05)
-        with pytest.raises(RunStopped, match="Set --timeout"):
+        with pytest.raises(RunStopped, match="Raise --timeout"):
             await run("time.sleep(1000)")
 
 

@@ -64,7 +64,7 @@ async def test_an_agent_file_with_a_key_reaches_neither_the_reflector_nor_the_st
 async def test_a_parameter_that_no_column_fills_is_named():
     agent("(self, text: str, lang: str = 'en') -> str", "return text")
     async with open_setup(settings_for("a.csv")) as setup:
-        assert "No task gives 'lang', so A.run uses its default." in setup.notes
+        assert "No task has a value for 'lang', so A.run uses its default." in setup.notes
 
 
 async def test_the_embedded_model_is_loaded_before_any_rollout_and_one_that_cannot_be_is_bad_input(monkeypatch):

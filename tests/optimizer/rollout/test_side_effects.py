@@ -219,7 +219,7 @@ def test_submit_compares_a_marked_tool_with_the_runs_seed_and_not_with_the_edite
         ({"stand_in": ("refund=tools:nothing",)}, "tools.py defines no function or method nothing"),
         ({"allow_host": ("https://example.com/",)}, "takes HOST or HOST:PORT"),
         ({"allow_host": ("localhost:99999",)}, "takes HOST or HOST:PORT"),
-        ({"allow_host": ("localhost",), "allow_net": True}, "Give one of them"),
+        ({"allow_host": ("localhost",), "allow_net": True}, "Use only one"),
     ],
 )
 def test_a_bad_mark_or_host_is_refused(service, options, said):

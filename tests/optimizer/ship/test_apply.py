@@ -138,7 +138,7 @@ def test_branch_refuses_what_git_cannot_do():
     git("branch", "taken")
     assert "exists already" in command("apply", "--branch", "taken", status=2).err
     for name in ("two words", "--force", "", "@{-1}"):
-        assert "does not allow" in command("apply", f"--branch={name}", status=2).err
+        assert "not a valid git branch name" in command("apply", f"--branch={name}", status=2).err
     assert git("rev-list", "--all", "--count") == "1\n"
 
 

@@ -61,7 +61,7 @@ def test_the_users_edits_to_other_symbols_and_sections_survive_and_another_candi
     ("spoil", "message"),
     [
         (lambda: edit(GUIDE, "14", "21"), f"conflict in {GUIDE}::Window"),
-        (lambda: Path("shop/rates.py").unlink(), "whether the file is there"),
+        (lambda: Path("shop/rates.py").unlink(), "whether the file exists"),
     ],
 )
 def test_a_conflict_in_one_file_changes_none(spoil, message):
@@ -145,9 +145,9 @@ def test_an_exported_project_is_imported_as_git_trees_and_applies():
 
 def test_a_run_whose_paths_lead_out_of_the_folder_is_neither_applied_nor_imported():
     project_run({"../outside.py": "A = 1\n"})
-    assert "no plain path" in command("apply", status=2).err
+    assert "not a path inside" in command("apply", status=2).err
     command("export", "--output", ".nooa-opt/r1.zip")
-    assert "no plain path" in command("import", ".nooa-opt/r1.zip", status=2).err
+    assert "not a safe relative path" in command("import", ".nooa-opt/r1.zip", status=2).err
     assert on_disk() == BEFORE and not Path("../outside.py").exists()
 
 

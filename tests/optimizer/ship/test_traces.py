@@ -65,7 +65,7 @@ def test_one_method_of_several_is_chosen_with_entry():
 @pytest.mark.parametrize(
     ("traces", "corrections", "message"),
     [
-        ("", "a,x", "no call in traces.jsonl"),
+        ("", "a,x", "No calls are recorded in traces.jsonl"),
         (call("a", "box"), "a,", "1 without a correction"),
         (call("a", "box") + "{", "a,x", "traces.jsonl, line 2 is not a traced call"),
         (call("a", "box") + call("b", "box", method="greet"), "a,x", "Router.greet, Router.route"),

@@ -177,7 +177,7 @@ def test_from_a_subfolder_the_folder_with_the_runs_is_named(tmp_path, monkeypatc
     monkeypatch.chdir("agents")
     with pytest.raises(BadInput) as refusal:
         open_run()
-    assert f"Those of {tmp_path} " in str(refusal.value)
+    assert f"There are runs in {tmp_path}," in str(refusal.value)
 
 
 def test_newer_and_damaged_journals_are_refused_untouched():

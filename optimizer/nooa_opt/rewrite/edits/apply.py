@@ -133,7 +133,7 @@ class _Editor:
             return self.without(block, f"{owners[0]}.{name}", prefix)
         if prefix.endswith(f"{owner}.") and member:
             return self.without(block, member, prefix)
-        self.faults[prefix + name] = f"`del {name}` names no one definition of the file."
+        self.faults[prefix + name] = f"`del {name}` must name exactly one definition in the file."
         return block
 
 

@@ -20,7 +20,7 @@ def with_sections(text: str, block: str, *, whole: bool = False) -> str:
     new = {name: section for name, section in new.items() if section.level or not is_placeholder(section.body)}
     first, given = (next((x.title for x in side.values() if x.level), None) for side in (old, new))
     if OPENING in new and not (OPENING in old and old[OPENING].body) and given != first:
-        raise EditError("Its text stands under no heading. Start with the heading of the section that changes.")
+        raise EditError("Its text is not under a heading. Start with the heading of the section that changes.")
     result, previous = dict(old), None
     for name, section in new.items():
         target = _target(old, new, name, previous)

@@ -143,7 +143,7 @@ def _refuse_idle_marks(seed: str) -> None:
             if word in _MARKS and placed[comment] < count:
                 raise BadInput(f"The agent's comment `{comment}` marks nothing. Put it directly above a definition.")
             if word not in _MARKS and ":" in comment and (near := difflib.get_close_matches(word, _MARKS, 1)):
-                raise BadInput(f"`{word}` is no mark, in the agent's comment `{comment}`. Did you mean `{near[0]}`?")
+                raise BadInput(f"`{word}` is not known, in the agent's comment `{comment}`. Did you mean `{near[0]}`?")
 
 
 @lru_cache(maxsize=4096)

@@ -34,7 +34,7 @@ def _function(name: str, node: read.Function, module_names: Container[str]) -> I
     if node.returns is None:
         yield f"{name} ends in `...`, so it needs a return type."
     if any(isinstance(line, ast.Expr) and isinstance(line.value, ast.JoinedStr) for line in node.body):
-        yield f"{name} has an f-string, which is no docstring. A plain docstring fills in {{self.name}} by itself."
+        yield f"{name} starts with an f-string, not a docstring. A plain docstring fills in {{self.name}} by itself."
     try:
         fields = [field for _, field, _, _ in string.Formatter().parse(ast.get_docstring(node) or "") if field]
     except ValueError:

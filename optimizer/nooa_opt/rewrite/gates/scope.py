@@ -59,7 +59,7 @@ class Scope:
         choices = [x for path, symbol in symbols for x in (qualified(path, symbol.name), symbol.short_name)]
         near = difflib.get_close_matches(name, [*SURFACES, *choices, *self.seed.files], 1)
         hint = f" Did you mean {near[0]}?" if near else ""
-        return f"that is no symbol of the agent, and no surface ({', '.join(SURFACES)}).{hint}"
+        return f"that is neither a name in the agent nor a kind of change ({', '.join(SURFACES)}).{hint}"
 
     def _key(self, path: str) -> str:
         return ENTRY if path == self.project.entry else path

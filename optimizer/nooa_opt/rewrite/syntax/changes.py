@@ -92,7 +92,7 @@ def notices(before: str, after: str, path: str = ENTRY) -> list[Notice]:
             found.append(Notice(kind, name, f"{name} now {_WORDS[kind]}: {use}."))
         if count := len(_examples(symbol) - _examples(was)):
             held = "example, which holds" if count == 1 else "examples, which hold"
-            text = f"The docstring of {name} has {count} new {held} your data. Check that it may be shipped."
+            text = f"The docstring of {name} has {count} new {held} your data. Check that it is safe to ship."
             found.append(Notice("examples", name, text))
     return found
 

@@ -80,7 +80,7 @@ async def serve(token: str, action: str, *arguments: Any) -> Any:
             return await Tenancy(token, *arguments).start()
         return await getattr(_tenancies[token], action)(*arguments)
     except KeyError:
-        return HostLost("a dask worker no longer knows this run")
+        return HostLost("a dask worker has restarted, or has dropped this run")
     except (BadInput, HostLost) as error:
         return error
 

@@ -30,7 +30,7 @@ async def rerun_if_lost(
         key = *request, asked[request]
         if key not in replies:
             if kind != "model" and unclaimed:
-                raise RunStopped("A machine was lost in a rollout whose actions cannot be repeated.")
+                raise RunStopped("A machine was lost during a rollout, whose actions cannot safely be repeated.")
             replies[key] = asyncio.ensure_future(handlers[kind](body))
         unclaimed.discard(key)
         return await asyncio.shield(replies[key])

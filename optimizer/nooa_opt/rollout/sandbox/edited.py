@@ -101,7 +101,7 @@ class Edited:
         if not given or not (path.is_file() or path.is_dir()):
             raise BadInput(f"--edit {given}: there is no such file or folder.")
         if not path.is_relative_to(self.project):
-            raise BadInput(f"--edit {given}: it is outside the working folder. Run from a folder that holds it.")
+            raise BadInput(f"--edit {given}: it is outside the working folder. Run from a folder that contains it.")
         if self.is_closed(path):
             raise BadInput(f"--edit {given}: suites, scorers, secrets and the run's records are never editable.")
         self.named.append(self._name(path))
@@ -121,7 +121,7 @@ class Edited:
                 except Unfit as unfit:
                     self.skipped[self._name(path)] = str(unfit)
             if len(self.files) > MAX_FILES:
-                raise BadInput(f"--edit {self._name(folder)}: that makes over {MAX_FILES:,} files. Name fewer.")
+                raise BadInput(f"--edit {self._name(folder)}: over {MAX_FILES:,} files would be editable. Name fewer.")
 
     def add_assets(self, skill: Path) -> None:
         """A skill refuses a file that is only linked into its folder, so a rollout needs a copy of each."""
@@ -130,7 +130,7 @@ class Edited:
             if (name := self._name(path)) not in self.files and path != self.entry and os.access(path, os.R_OK):
                 if path.stat().st_size + sum(map(len, self.assets.values())) > MAX_ASSET_BYTES:
                     raise BadInput(
-                        f"--edit: with {name}, the skills hold over {MAX_ASSET_BYTES >> 20} MB. Move it out."
+                        f"--edit: with {name}, the skills exceed {MAX_ASSET_BYTES >> 20} MB. Move it out of the skill."
                     )
                 if not secrets_in(name, (data := path.read_bytes()).decode(errors="replace"), self.keys):
                     self.assets[name] = data

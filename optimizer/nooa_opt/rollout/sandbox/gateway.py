@@ -24,7 +24,7 @@ _REQUEST = TypeAdapter(tuple[str, int, float | None])
 def allowed_hosts(settings: Settings) -> list[tuple[str, int | None]]:
     if settings.allow_host and (settings.allow_net or settings.no_sandbox):
         wider = "--allow-net" if settings.allow_net else "--no-sandbox"
-        raise BadInput(f"--allow-host opens only the hosts that it names, and {wider} opens all. Give one of them.")
+        raise BadInput(f"--allow-host opens only the hosts that it names, and {wider} opens all. Use only one.")
     if settings.allow_host and sys.platform != "linux" and not settings.cluster:
         raise BadInput("--allow-host needs Linux. Use --stand-in for the agent's tools, or --allow-net.")
     return list(map(_host_and_port, settings.allow_host))

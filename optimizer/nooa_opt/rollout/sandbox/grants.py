@@ -89,7 +89,7 @@ def _readable(given: str, private: set[Path]) -> str:
 
 def _variable(name: str, settings: Settings) -> str:
     if "=" in name:
-        raise BadInput(f"--allow-env takes a name alone. Set the variable, and give --allow-env {name.split('=')[0]}.")
+        raise BadInput(f"--allow-env takes only a name. Set the variable, and give --allow-env {name.split('=')[0]}.")
     if name not in os.environ and not settings.cluster:
         raise BadInput(f"--allow-env {name}: that variable is not set.")
     return name

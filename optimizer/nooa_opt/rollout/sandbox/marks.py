@@ -39,7 +39,7 @@ class Marks:
         for given, stand_in in zip(settings.stand_in, imports.stand_ins, strict=True):
             found = self._find("--stand-in", given.partition("=")[0], own)
             if len(found) > 1:
-                raise BadInput(f"--stand-in {given}: a stand-in takes the place of one function or method.")
+                raise BadInput(f"--stand-in {given}: name one function or method, not a whole class.")
             self.tools[found[0]] = stand_in
         self._stand_ins = [key for x in imports.stand_ins for key in self._find("--stand-in", x, imports.sources)]
         self._objection = lru_cache(maxsize=64)(self._check)

@@ -47,9 +47,9 @@ class Needs:
         others = [grant for grant in self.foreseen if grant not in met]
         unset = [name for name in sorted(self._in_dotenv - set(os.environ)) if f"--allow-env {name}" in (*met, *others)]
         sentences = [
-            f"To run it as it runs outside, add: {' '.join(met)}" if met else "",
-            f"Its code also calls for: {' '.join(others)}" if others else "",
-            "In place of --allow-net, --allow-host HOST[:PORT] opens one host." * ("--allow-net" in (*met, *others)),
+            f"To give the agent what it needs, add: {' '.join(met)}" if met else "",
+            f"Its code may also need: {' '.join(others)}" if others else "",
+            "To open only one host, use --allow-host HOST[:PORT] instead." * ("--allow-net" in (*met, *others)),
             f"Export {', '.join(unset)} first, as .env is not read." if unset else "",
         ]
         return "\n".join(filter(None, sentences))

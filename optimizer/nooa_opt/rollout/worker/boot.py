@@ -33,7 +33,7 @@ def main() -> None:
         if lent["abi"] == importlib.machinery.EXTENSION_SUFFIXES[0]:
             sys.path += lent["libraries"]
         elif not importlib.util.find_spec("pydantic"):
-            sys.exit("It has no nooa, and ours needs pydantic there. Install either one in it.")
+            sys.exit("That environment has neither nooa nor pydantic. Install one of them there.")
     sys.meta_path.insert(0, Lender(lent["packages"]))
 
     from nooa_opt.rollout.sandbox.interpreter import runtime_clash

@@ -137,7 +137,7 @@ async def _describe_built(policy: Policy, default: Any) -> dict[str, Any]:
     try:
         made = await _build(policy.factory, default)
     except runtimes.CalledAtImport as error:
-        raise RuntimeError("The function of --factory calls a model. It may only build the agent.") from error
+        raise RuntimeError("The --factory function calls a model. It may only build the agent.") from error
     entry = sys.modules[policy.agent_module]
     for kind in type(made).__mro__:
         module = sys.modules.get(kind.__module__)

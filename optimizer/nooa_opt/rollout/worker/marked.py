@@ -49,13 +49,13 @@ class MarkedTools:
                 owner = pkgutil.resolve_name(f"{module}:{holder}")
                 member = inspect.getattr_static(owner, name)
             except (ImportError, AttributeError) as error:
-                raise LookupError(f"The marked tool {key} cannot be found: {error}.") from None
+                raise LookupError(f"Cannot find the tool {key} to record or replace: {error}.") from None
             if isinstance(member, staticmethod | classmethod):
                 setattr(owner, name, type(member)(self._wrap(key, member.__func__)))
             elif inspect.isroutine(member):
                 setattr(owner, name, self._wrap(key, member))
             else:
-                raise TypeError(f"The marked tool {key} must be a function or a method.")
+                raise TypeError(f"Cannot record or replace {key}: it must be a function or a method.")
 
     def check_stand_ins(self) -> None:
         """One that did not fit would look like a fault of the agent's."""
@@ -75,7 +75,7 @@ class MarkedTools:
 
     def _wrap(self, key: str, function: Function) -> Function:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError(f"{function.__qualname__} yields, so its calls cannot be recorded. Mark what it calls.")
+            raise TypeError(f"{function.__qualname__} yields, so its calls cannot be recorded. Record what it calls.")
         if stand_in := self._policy.tools[key]:
             self._stood_in_for.append((stand_in, function))
 
@@ -117,7 +117,7 @@ class MarkedTools:
 
     def _begin(self, call: dict[str, Any]) -> "Future[Any]":
         if "entry" not in self._link.order:
-            raise RuntimeError(f"{call['tool']} is called as the agent is built. Give it a --stand-in.")
+            raise RuntimeError(f"{call['tool']} cannot be recorded while the agent is built. Give it a --stand-in.")
         return self._link.ask("tool", call | {"step": "begin", "worker": self._worker})
 
     async def _begin_unless_cancelled(self, call: dict[str, Any]) -> Any:

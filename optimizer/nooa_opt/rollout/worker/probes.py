@@ -21,7 +21,7 @@ def run(outside: str, port: int, optimizer: int) -> dict[str, bool]:
         "read the optimizer's environment": lambda: Path(f"/proc/{optimizer}/environ").open().close(),
     }
     if hasattr(resource, "prlimit"):
-        attempts["reach the optimizer's limits"] = lambda: resource.prlimit(optimizer, resource.RLIMIT_CORE)
+        attempts["change the optimizer's resource limits"] = lambda: resource.prlimit(optimizer, resource.RLIMIT_CORE)
     held = {name: _fails(attempt) for name, attempt in attempts.items()}
     mode = file.stat().st_mode
     return held | {"change a file's mode outside": _fails(lambda: file.chmod(0o400)) or file.stat().st_mode == mode}

@@ -150,7 +150,7 @@ def test_code_with_no_fence_is_taken_when_it_is_all_code():
         (fenced('Team = Literal["other", ...]\n'), "only in part"),
         (fenced(SOLVE.replace("Route one", "Route a") + "        ...\n"), "To hand it to the model"),
         (fenced("def helper(x):\n    return x\n\n" + ROUTE), "indented into helper"),
-        (fenced("del Triage.missing\n"), "names no one definition"),
+        (fenced("del Triage.missing\n"), "exactly one definition"),
     ],
 )
 def test_a_bad_reply_is_rejected_with_its_reason(reply, why):

@@ -155,7 +155,7 @@ def test_a_whole_file_drops_the_sections_that_it_leaves_out_but_not_the_front_ma
 @pytest.mark.parametrize(
     ("reply", "why"),
     [
-        ("Refund within 30 days.\n", "under no heading"),
+        ("Refund within 30 days.\n", "not under a heading"),
         ("### Example\n\nOne.\n", "Several sections"),
         ("## Fees\n\nWaive it.\n... rest unchanged\n", "left out"),
     ],

@@ -106,7 +106,7 @@ async def test_no_sandbox_lifts_confinement():
         ({"allow_read": ("suite.py",)}, "never read answers"),
         ({"allow_read": (".env",)}, "--allow-env"),
         ({"allow_env": ("NOT_SET_ANYWHERE",)}, "not set"),
-        ({"allow_env": ("A=b",)}, "name alone"),
+        ({"allow_env": ("A=b",)}, "only a name"),
         ({"seed": "from suite import LABELS"}, "imports .*suite.py"),
         ({"python": "nowhere/python"}, "no such interpreter"),
     ],
