@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -45,8 +46,18 @@ for name, command in COMMANDS.items():
     app.command(name, cls=Grouped)(command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nooa-opt {version('nooa-opt')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _refuse_a_mixed_install() -> None:
+def _refuse_a_mixed_install(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
     """With two runtimes' files mixed, a command would fail in ways that say nothing of the cause."""
     from nooa_opt.rollout.sandbox.interpreter import runtime_clash
 
