@@ -112,19 +112,20 @@ class RunSetup:
         notes += [f"{name} {why}, so it is not editable." for name, why in self.workers.edited.skipped.items()]
         return [*self.suite.remarks, *notes]
 
-    @property
-    def warnings(self) -> list[str]:
+    def warnings(self, *, searching: bool) -> list[str]:
         """What the user must hear before all else."""
         settings = self.settings
         reach = "every host" if self.workers.policy.net else ", ".join(settings.allow_host)
         if not reach:
             return []
         marked = ", ".join(key.rpartition(":")[2] for key in self.workers.policy.tools)
-        advice = "Mark a tool that has side effects with --record-tool, or give it a --stand-in."
-        return [
-            f"The agent can reach {reach}. A search runs each task many times, and so repeats its tools' calls"
-            + (f", except those of {marked}." if marked else f". {advice}")
-        ]
+        if searching:
+            advice = "If a tool has side effects, use --record-tool or --stand-in."
+            risk = "A search runs each task many times, and so repeats its tools' calls"
+            risk += f", except those of {marked}." if marked else f". {advice}"
+        else:
+            risk = "Its tools' calls are real, unless they have a --stand-in."
+        return [f"The agent can reach {reach}. {risk}"]
 
     def require_fit_to_search(self) -> None:
         for path, text in {self.settings.agent: self.source, **self.files}.items():

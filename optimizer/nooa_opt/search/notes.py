@@ -7,10 +7,10 @@ from nooa_opt.rollout.run_setup import RunSetup
 SMALL_TEST = 25
 
 
-def announce_model(setup: RunSetup, progress: Progress) -> None:
+def announce_model(setup: RunSetup, progress: Progress, *, searching: bool = False) -> None:
     models = setup.models
     chosen = f"Model: {', '.join(models.allowed)} ({models.why})."
-    for note in (*setup.warnings, chosen, *models.notes, *setup.notes):
+    for note in (*setup.warnings(searching=searching), chosen, *models.notes, *setup.notes):
         progress.note(note)
     if setup.suite.needs_strong_model and models.embedded:
         progress.note(f"The embedded model will score about zero on {setup.suite.name}. Use --model with a strong one.")
@@ -19,7 +19,7 @@ def announce_model(setup: RunSetup, progress: Progress) -> None:
 
 
 def announce_run(setup: RunSetup, progress: Progress) -> None:
-    announce_model(setup, progress)
+    announce_model(setup, progress, searching=True)
     if setup.models.reflector:
         progress.note(f"Reflector: {setup.models.reflector}.")
     else:

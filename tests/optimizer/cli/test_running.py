@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import threading
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,17 @@ def test_evolve_prints_one_object_and_writes_the_winner_byte_for_byte(server):
     assert all({"id", "score", "cost_usd"} <= one.keys() for one in [outcome["seed"], *outcome["front"]])
     assert Path("best.py").read_bytes() == shop.BETTER.replace("\n", "\r\n").encode()
     assert "Model: openai/task" in said.err and " kept (reflect)" in said.err and "\x1b" not in said.err
+
+
+def test_only_a_search_warns_that_it_repeats_the_calls_of_tools(server):
+    job = [*JOB, *server.options(), "--allow-host", f"127.0.0.1:{server.server_port}"]
+    assert "runs each task many times" in command("evolve", *job, "--max-rollouts", "30").err
+    warned = command("eval", *job, "--limit", "1").err
+    assert "calls are real" in warned and "many times" not in warned
+
+
+def test_the_version_is_printed():
+    assert command("--version").out == f"nooa-opt {version('nooa-opt')}\n"
 
 
 def test_ctrl_c_says_how_to_resume_and_resuming_needs_no_option_again(serve):

@@ -131,7 +131,7 @@ async def test_an_identical_call_is_made_once_at_the_same_moment_and_after_a_res
         assert [trace.tools_used for trace in traces] == [{"rate": 1, "Account.refund": 1}] * 4
         assert "number=2" in (await attempt(task=1))[1].answer
         assert (await attempt(declined))[1].answer == [3, "declined with 3"]
-        assert "runs each task many times" in setup.warnings[0]
+        assert "many times, and so repeats its tools' calls, except those of" in setup.warnings(searching=True)[0]
     async with attempts(**options) as (attempt, _):
         assert (await attempt("return tools.Account(text).refund(note='', amount=10.0).number"))[1].answer == 1
         assert (await attempt(declined))[1].answer == [3, "declined with 3"]
