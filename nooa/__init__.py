@@ -2,6 +2,7 @@
 
 from nooa.agent import Agent
 from nooa.agentdoc import hidden, spec
+from nooa.cells.namespace import offer as _offer_to_cells
 from nooa.context_blocks import Context, DynamicContext
 from nooa.decorators import no_trace, strategy
 from nooa.errors import (
@@ -51,3 +52,5 @@ __all__ = [
     "spec",
     "strategy",
 ]
+
+_offer_to_cells(Agent, strategy, PredictStrategy, CodeActStrategy)

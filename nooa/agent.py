@@ -14,7 +14,7 @@ from nooa.decorators import implement
 from nooa.errors import DynamicMethodAdditionError, require_kind
 from nooa.events import EventQuery
 from nooa.invocation.dispatch import Plan, runtime_of
-from nooa.skill import Skill
+from nooa.skill_base import Skill
 from nooa.state.history import History
 from nooa.state.hooks import EventManager
 from nooa.state.runtime import ContextStats, Runtime

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from nooa.agent import Agent, on_creation
+from nooa.call import LLMCallContext
+from nooa.common.private_files import write_private
+from nooa.common.redact import redactor
 from nooa.events import Event, LLMOutput, ToolCallEvent
 from nooa.frames import current_call_id
 from nooa.results.replies import text_of
-from nooa.state.hooks import AgentCallContext, LLMCallContext, Proceed
+from nooa.state.hooks import AgentCallContext, Proceed
 from nooa.tracing.spans import is_suppressed
 from nooa.tracing.values import redacted
-from nooa.util.private_files import write_private
-from nooa.util.redact import redactor
 
 __all__ = ["SCHEMA_VERSION", "Recorder", "atif_scope", "disable_atif", "enable_atif"]
 

@@ -2,11 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from nooa import tracing
 from nooa.agentdoc.preview import preview
+from nooa.common.text import paragraphs
 from nooa.config import StrategyConfig, TruncationConfig
 from nooa.errors import GenerationError, InvariantError, ValidationError
 from nooa.events import Error, Event, Task
@@ -17,14 +19,28 @@ from nooa.prompting.methods import Method
 from nooa.prompting.templates import expand
 from nooa.prompting.view import View
 from nooa.results.replies import as_event
-from nooa.state.hooks import LLMCallContext
 from nooa.state.runtime import Runtime
 from nooa.strategy_validation import check_conditions
 from nooa.unifiedllm import LLMResponse, ProviderError, UnifiedLLM
-from nooa.util.text import paragraphs
 
 _NOTHING: Any = object()
 _MOST_HALVINGS = 16  # an interceptor may add to the history as fast as it is halved
+
+
+@dataclass
+class LLMCallContext:
+    """A request. After changing blocks or history, `await render()` rebuilds `messages`."""
+
+    agent: Any
+    llm: UnifiedLLM
+    messages: list[dict[str, Any]]
+    params: dict[str, Any]
+    view: View
+    _build: Callable[[], Awaitable[list[dict[str, Any]]]]
+    response: LLMResponse | None = None
+
+    async def render(self) -> None:
+        self.messages = await self._build()
 
 
 class Call:

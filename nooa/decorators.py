@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
+from nooa.common.source import prelude_of
 from nooa.config import TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.errors import require_kind
 from nooa.invocation.dispatch import Plan, model_driven, ordinary
-from nooa.invocation.source import prelude_of
 from nooa.prompting.methods import Method
 from nooa.strategies import CodeActStrategy, Strategy
 from nooa.tracing import no_trace

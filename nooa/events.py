@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
+from nooa.common.text import fenced
 from nooa.errors import require_kind
 from nooa.frames import current_call_id
 from nooa.media import Media
-from nooa.util.text import fenced
 
 
 @dataclass(eq=False)

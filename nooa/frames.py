@@ -4,10 +4,7 @@ import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from nooa.context_blocks import ScopedContext
+from typing import Any
 
 
 @dataclass(eq=False)
@@ -18,7 +15,7 @@ class Frame:
     method_name: str
     parent: "Frame | None"
     model_driven: bool = False
-    scope: "ScopedContext | None" = None
+    scope: Any = None  # the method's ScopedContext, which only the prompt reads
     running: bool = True
     # For traces and queries only: a request never holds it.
     id: str = field(default_factory=lambda: os.urandom(8).hex())

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from nooa.agentdoc import hidden
-from nooa.skill import Skill
+from nooa.skill_base import Skill
 
 
 class SkillRegistry:

@@ -12,7 +12,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from nooa.agentdoc.members import Field, is_record, visible_fields
-from nooa.util.text import without_addresses
+from nooa.common.text import without_addresses
 
 # Limits on length and depth multiply, so a bounded preview also stops opening containers after this much text.
 _BUDGET = 50_000

@@ -7,13 +7,14 @@ from typing import Self
 from nooa import tracing
 from nooa.agent import Agent
 from nooa.agentdoc import truncating_pformat
+from nooa.call import LLMCallContext
+from nooa.common.text import CHARS_PER_TOKEN
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
 from nooa.events import Event, Summary
 from nooa.frames import current_call_id
 from nooa.results.replies import text_of
-from nooa.state.hooks import AgentCallContext, LLMCallContext, Proceed
+from nooa.state.hooks import AgentCallContext, Proceed
 from nooa.unifiedllm import ProviderError, UnifiedLLM
-from nooa.util.text import CHARS_PER_TOKEN
 
 _INSTRUCTIONS = (
     "Summarize this history of an agent's work in at most {chars} characters, so that the agent can go on without it."

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from nooa.util.clipping import Clipped
+from nooa.common.clipping import Clipped
 
 _targets: ContextVar[dict[str, Clipped]] = ContextVar("capture_targets")
 

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 
 from nooa.cells.capture import in_cell
-from nooa.invocation.source import Definition, ends_in_ellipsis
+from nooa.common.source import Definition, ends_in_ellipsis
 
 LAST_VALUE = "__last_value__"
 

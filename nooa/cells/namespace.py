@@ -7,11 +7,14 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from nooa import config, media
 from nooa.agentdoc import doc, interface, pformat, pprint, visible_globals
 from nooa.call import Call
 from nooa.cells.compiler import SUPPORT, is_from_cell
 from nooa.prompting.view import authored_classes
 from nooa.results.typecheck import classes_in
+
+_offered: dict[str, Any] = {}
 
 
 def module_names(call: Call) -> dict[str, Any]:
@@ -37,17 +40,19 @@ def result_classes(call: Call) -> dict[str, type]:
     }
 
 
+def offer(*objects: Any) -> None:
+    """Gives every cell these classes and functions, by their own names. They are built on cells, so come from above."""
+    _offered.update({each.__name__: each for each in objects})
+
+
 @cache
 def standard_names() -> dict[str, Any]:
-    import nooa  # which imports this module
-    from nooa import config
-
     offered = {
-        nooa: ("Agent", "strategy", "PredictStrategy", "CodeActStrategy", "Media", "Image", "Audio", "Video", "File"),
+        media: ("Media", "Image", "Audio", "Video", "File"),
         config: ("CodeActConfig", "PredictConfig"),
         typing: ("Annotated", "Any", "Literal", "Optional", "Union"),
     }
-    names = {name: getattr(module, name) for module, listed in offered.items() for name in listed}
+    names = _offered | {name: getattr(module, name) for module, listed in offered.items() for name in listed}
     names |= {"asyncio": asyncio, "typing": typing, "doc": doc, "pformat": pformat, "pprint": pprint}
     names |= {"help": lambda *objects: print(doc(*objects)), "methods": interface}
-    return names | SUPPORT | {"__name__": "__main__", "__strategy__": nooa.strategy}
+    return names | SUPPORT | {"__name__": "__main__", "__strategy__": _offered["strategy"]}

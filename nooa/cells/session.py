@@ -19,15 +19,15 @@ from nooa.cells.compiler import LAST_VALUE, Stop, compile_cell, is_from_cell
 from nooa.cells.namespace import module_names, result_classes, standard_names
 from nooa.cells.refusals import refuse
 from nooa.cells.tracebacks import format_error
+from nooa.common.clipping import Clipped
+from nooa.common.redact import redact
+from nooa.common.text import without_addresses
 from nooa.config import CodeActConfig
 from nooa.errors import GenerationAborted, RestrictedCodeError
 from nooa.events import PythonOutput
 from nooa.frames import running_frames
 from nooa.media import Media
 from nooa.state.hooks import ExecutePythonContext, Proceed
-from nooa.util.clipping import Clipped
-from nooa.util.redact import redact
-from nooa.util.text import without_addresses
 
 MOST_ATTACHMENTS = 5
 _sources_in_use: Counter[str] = Counter()

@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from nooa.call import LLMCallContext
+from nooa.common.text import paragraphs
 from nooa.frames import Frame, current_frame
 from nooa.invocation.dispatch import Plan, runtime_of
 from nooa.prompting.methods import Method
-from nooa.state.hooks import ExecutePythonContext, LLMCallContext
+from nooa.state.hooks import ExecutePythonContext
 from nooa.state.runtime import Runtime
 from nooa.strategies import Call
 from nooa.tracing import suppressed
@@ -14,7 +16,6 @@ from nooa.tracing.attributes import plain
 from nooa.unifiedllm import FakeLLMClient
 from nooa.unifiedllm.client import inherited_llm
 from nooa.unifiedllm.schema import response_format
-from nooa.util.text import paragraphs
 
 
 class _Built(BaseException):

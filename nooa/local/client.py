@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from nooa.common.chat import Reply, Request
 from nooa.local.weights import LocalModelError, fetch, locate
-from nooa.unifiedllm.transport import Reply, Request
 
 _numbers = itertools.count()
 

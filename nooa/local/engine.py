@@ -7,24 +7,17 @@ under way, and spare places go to a guess at the tokens that come next.
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from nooa.local import MOST_AT_ONCE
+from nooa.local.rows import SLOTS, Row
 
 if TYPE_CHECKING:
     from nooa.local.model import Model
 
-SLOTS = 16  # sequences that the model remembers, finished ones included
 _ROWS = 4  # llama.cpp multiplies this many tokens at a time
 _MOST_READ = 256  # of one prompt in a pass, so that a cancelled request stops soon
 _SHORT_TAIL = 100  # a finished sequence gives up this many tokens to a new one, rather than push another out
-
-
-class Row(NamedTuple):
-    slot: int
-    position: int
-    token: int
-    predicts: bool
 
 
 @dataclass(eq=False)

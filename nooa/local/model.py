@@ -12,7 +12,7 @@ import numpy as np
 from llama_cpp.llama_chat_format import CHATML_CHAT_TEMPLATE, Jinja2ChatFormatter
 
 from nooa.local import CONTEXT_TOKENS
-from nooa.local.engine import SLOTS, Row
+from nooa.local.rows import SLOTS, Row
 
 
 class Model:

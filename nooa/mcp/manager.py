@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
+from nooa.common.redact import redact
 from nooa.mcp.tool import MCPTool, tool_class
-from nooa.util.redact import redact
 
 _CONNECT_SECONDS = 60.0
 _IDLE_SECONDS = 86_400.0

@@ -8,8 +8,8 @@ from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
+from nooa.common.redact import redact
 from nooa.memory.config import Embed, MemoryConfig
-from nooa.util.redact import redact
 
 _LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _LOCAL_TOKENS = 256  # the length that the model was published for

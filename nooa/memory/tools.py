@@ -1,17 +1,13 @@
 """The seven tools, as a model reads and calls them."""
 
-from typing import TYPE_CHECKING
-
+from nooa.memory.operations import MemoryOperations
 from nooa.memory.records import Importance, Memory, MemoryType, Status
-
-if TYPE_CHECKING:
-    from nooa.memory.manager import MemoryManager
 
 
 class MemoryToolsMixin:
     # No docstring: it would become the system prompt of an agent that has none.
 
-    _memory_manager: "MemoryManager | None" = None
+    _memory_manager: MemoryOperations | None = None
 
     def remember(
         self,
@@ -68,7 +64,7 @@ class MemoryToolsMixin:
         """The present value of a reference."""
         return self._memory().deref(ref)
 
-    def _memory(self) -> "MemoryManager":
+    def _memory(self) -> MemoryOperations:
         if self._memory_manager is None:
             raise RuntimeError("Memory is off: call MemoryManager.install(agent, config=MemoryConfig(enabled=True)).")
         return self._memory_manager

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nooa.agentdoc.preview import preview
+from nooa.common.text import paragraphs, without_addresses
 from nooa.config import FormatConfig
 from nooa.context_blocks import Blocks, Context, ContextBlocks
 from nooa.prompting.templates import evaluate
 from nooa.unifiedllm.turns import ChatMessage
-from nooa.util.text import paragraphs, without_addresses
 
 Turns = Sequence[tuple[str, str]]
 

@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from nooa.agentdoc import doc, pformat
-from nooa.util.text import without_addresses
+from nooa.common.text import without_addresses
 
 _BRACES = re.compile(r"\{\{|\}\}|\{")
 

@@ -10,6 +10,7 @@ from nooa import local
 from nooa.agentdoc import visible_fields
 from nooa.agentdoc.preview import preview
 from nooa.agentdoc.stubs import without_known
+from nooa.common.text import CHARS_PER_TOKEN, paragraphs
 from nooa.config import TruncationConfig
 from nooa.context_blocks import Blocks, open_scopes
 from nooa.events import Event, EventQuery, Summary, Task
@@ -21,7 +22,6 @@ from nooa.state.runtime import ContextStats, Runtime
 from nooa.state.transcript import Transcript
 from nooa.unifiedllm import ollama
 from nooa.unifiedllm.turns import ChatMessage, alternating
-from nooa.util.text import CHARS_PER_TOKEN, paragraphs
 
 _STATE_LIMITS = {"max_length": 50, "max_string": 500, "max_depth": 4}
 _ASSUMED_WINDOW = 128_000

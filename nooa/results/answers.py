@@ -8,12 +8,12 @@ from typing import Any
 
 import pydantic
 
+from nooa.common.text import json_in, unfenced
 from nooa.errors import ValidationError
 from nooa.results.replies import CUT_OFF, text_of
 from nooa.results.result_type import ResultType
 from nooa.unifiedllm import LLMResponse
 from nooa.unifiedllm.schema import schema_of
-from nooa.util.text import json_in, unfenced
 
 _OPENS_WRAPPER = re.compile(r'\{\s*"value"\s*:')
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pydantic
 
+from nooa.common.text import json_in, without_thoughts
 from nooa.events import LLMOutput, ToolCallEvent
 from nooa.unifiedllm import LLMResponse, ToolCall
-from nooa.util.text import json_in, without_thoughts
 
 CUT_OFF = {
     "length": "The reply was cut off at the token limit. Write a shorter one.",

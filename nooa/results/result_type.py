@@ -13,10 +13,10 @@ from typing import Annotated, Any, get_args, get_origin
 import pydantic
 
 from nooa.agentdoc import spec_of, type_name
+from nooa.common.text import unfenced
 from nooa.errors import ValidationError
 from nooa.results.typecheck import classes_in, explain, holder_of
 from nooa.unifiedllm.schema import schema_of
-from nooa.util.text import unfenced
 
 _UNREADABLE = (ValueError, SyntaxError, TypeError, KeyError, RecursionError)
 

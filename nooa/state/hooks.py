@@ -5,15 +5,11 @@ import inspect
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from nooa.events import Event, PythonOutput
 from nooa.frames import running_frames
 from nooa.state.event_log import EventLog
-from nooa.unifiedllm import LLMResponse, UnifiedLLM
-
-if TYPE_CHECKING:
-    from nooa.prompting.view import View
 
 C = TypeVar("C")
 Proceed = Callable[[C], Awaitable[C]]
@@ -30,22 +26,6 @@ class AgentCallContext:
     kwargs: dict[str, Any]
     outermost: bool
     result: Any = None
-
-
-@dataclass
-class LLMCallContext:
-    """A request. After changing blocks or history, `await render()` rebuilds `messages`."""
-
-    agent: Any
-    llm: UnifiedLLM
-    messages: list[dict[str, Any]]
-    params: dict[str, Any]
-    view: "View"
-    _build: Callable[[], Awaitable[list[dict[str, Any]]]]
-    response: LLMResponse | None = None
-
-    async def render(self) -> None:
-        self.messages = await self._build()
 
 
 @dataclass

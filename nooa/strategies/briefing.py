@@ -8,6 +8,7 @@ from typing import Any
 from nooa.agentdoc import doc, interface, pformat, type_docs, type_name
 from nooa.agentdoc.stubs import without_known
 from nooa.call import Call
+from nooa.common.text import fenced, paragraphs
 from nooa.config import CodeActConfig, RestrictionsConfig
 from nooa.config.base import Config
 from nooa.frames import running_frames
@@ -15,7 +16,6 @@ from nooa.prompting.layout import Layout
 from nooa.results.result_type import ResultType
 from nooa.unifiedllm import UnifiedLLM
 from nooa.unifiedllm.schema import schema_of
-from nooa.util.text import fenced, paragraphs
 
 TOOL_GUIDE = '''\
 Do the task in a live Python session, with execute_python. Variables persist between cells, top-level `await` works, \

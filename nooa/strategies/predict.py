@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from nooa.agentdoc import truncating_pformat
 from nooa.call import Call
+from nooa.common.text import paragraphs
 from nooa.config import PredictConfig
 from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
@@ -15,7 +16,6 @@ from nooa.results.answers import answer_in, is_wrapped, output_model
 from nooa.results.replies import UNREADABLE
 from nooa.strategies.base import Strategy
 from nooa.unifiedllm import ProviderError
-from nooa.util.text import paragraphs
 
 _LONGEST_REMINDER = 400  # characters. It repeats what the model has been told, so it must be cheap
 _MOST_CUT_OFFS = 2  # each is the dearest reply there can be, and a model that loops goes on looping

@@ -1,6 +1,6 @@
 """A skill that teaches a model to split its work into functions."""
 
-from nooa.skill import Skill
+from nooa.skill_base import Skill
 
 
 class MethodWriting(Skill):

@@ -12,10 +12,10 @@ from shlex import quote
 from typing import Self
 
 from nooa.agentdoc import hidden
+from nooa.common.clipping import Clipped
 from nooa.tools import files
 from nooa.tools.bash import Bash, StreamDone, StreamEvent
 from nooa.tools.files import Match
-from nooa.util.clipping import Clipped
 
 MAX_OUTPUT_CHARS = 1_000_000
 _GREP_LINE = re.compile(r"^(.+?):(\d+):(.*?)\r?$", re.MULTILINE)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nooa.util.private_files import write_private
+from nooa.common.private_files import write_private
 
 
 def console() -> Any:

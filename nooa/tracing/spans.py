@@ -12,13 +12,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nooa.common.private_files import write_private
+from nooa.common.redact import redact, redactor
 from nooa.errors import require_kind
 from nooa.tracing.attributes import as_text, exported, plain
 from nooa.tracing.exporters import opentelemetry
 from nooa.tracing.values import stored
 from nooa.unifiedllm import LLMResponse, UnifiedLLM
-from nooa.util.private_files import write_private
-from nooa.util.redact import redact, redactor
 
 F = TypeVar("F", bound=Callable[..., Any])
 

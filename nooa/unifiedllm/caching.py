@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from nooa.unifiedllm.transport import Request
+from nooa.common.chat import Request
 from nooa.unifiedllm.turns import as_parts
 
 _GPT = re.compile(r"(?:openai/)?(?:responses/)?gpt-(\d)(?:\.(\d+))?\b")

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from nooa.common.chat import Reply
 from nooa.unifiedllm import transport
 from nooa.unifiedllm.schema import response_format
 
@@ -32,7 +33,7 @@ class LLMResponse:
     usage: dict[str, Any] | None = None
 
     @classmethod
-    def from_reply(cls, reply: transport.Reply) -> "LLMResponse":
+    def from_reply(cls, reply: Reply) -> "LLMResponse":
         message = reply["message"]
         calls = [
             ToolCall(

@@ -10,9 +10,9 @@ import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from nooa.common.chat import CHAT_FIELDS, Request
+from nooa.common.redact import redact
 from nooa.unifiedllm.failures import ProviderError, from_response
-from nooa.unifiedllm.transport import CHAT_FIELDS, Request
-from nooa.util.redact import redact
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "hosted_vllm": "HOSTED_VLLM_API_KEY"}
 _BODY_FIELDS = (CHAT_FIELDS - {"thinking"}) | {"prompt_cache_key", "prompt_cache_options"}

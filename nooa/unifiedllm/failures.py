@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from nooa.common.redact import redact
 from nooa.errors import NemoOOAgentsError
-from nooa.util.redact import redact
 
 Kind = Literal[
     "transient",

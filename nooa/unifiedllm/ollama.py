@@ -1,6 +1,6 @@
 """Left to itself, Ollama reads about 4,000 tokens of a request and drops the rest in silence."""
 
-from nooa.unifiedllm.transport import Request
+from nooa.common.chat import Request
 
 CONTEXT_TOKENS = 32_768
 

@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any
 
 from nooa import local
+from nooa.common.chat import Reply, Request
+from nooa.common.redact import redact
 from nooa.unifiedllm import caching, endpoint, ollama, quirks, thinking
 from nooa.unifiedllm.failures import ProviderError, from_response
-from nooa.unifiedllm.transport import Reply, Request
-from nooa.util.redact import redact
 
 __all__ = ["DEFAULT_TIMEOUT", "ProviderError", "litellm", "send_once"]
 

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from nooa.common.chat import Reply, Request
+from nooa.common.text import without_thoughts
 from nooa.unifiedllm import caching
 from nooa.unifiedllm.failures import ProviderError
-from nooa.unifiedllm.transport import Reply, Request
 from nooa.unifiedllm.turns import ChatMessage, followed_by
-from nooa.util.text import without_thoughts
 
 _DISPENSABLE = ("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty", "parallel_tool_calls")
 _UNSUPPORTED = re.compile(

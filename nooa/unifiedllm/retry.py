@@ -5,12 +5,9 @@ import itertools
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from nooa.common.chat import Reply
 from nooa.unifiedllm.failures import ProviderError
-
-if TYPE_CHECKING:
-    from nooa.unifiedllm.transport import Reply
 
 LONGEST_RETRY_AFTER = 900.0  # a provider that asks for more is down, as far as one call is concerned
 
@@ -52,7 +49,7 @@ class RetryConfig:
         return max(error.retry_after or 0.0, backoff) + backoff * self.jitter_factor * random.random()
 
 
-async def with_retries(attempt: Callable[[], Awaitable["Reply"]], config: RetryConfig) -> "Reply":
+async def with_retries(attempt: Callable[[], Awaitable[Reply]], config: RetryConfig) -> Reply:
     for retries in itertools.count():
         try:
             reply = await attempt()

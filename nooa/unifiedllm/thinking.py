@@ -9,8 +9,8 @@ import json
 import re
 from typing import Any
 
+from nooa.common.chat import Request
 from nooa.unifiedllm.failures import ProviderError
-from nooa.unifiedllm.transport import Request
 from nooa.unifiedllm.turns import ChatMessage
 
 _SIGNED = ("thinking_blocks", "reasoning_details")  # the second is OpenRouter's

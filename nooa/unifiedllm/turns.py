@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from nooa.util.text import paragraphs
+from nooa.common.text import paragraphs
 
 ChatMessage = dict[str, Any]
 Content = str | list[dict[str, Any]]

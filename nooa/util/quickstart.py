@@ -10,7 +10,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from nooa import Agent, CodeActStrategy, PredictStrategy, hidden, strategy
+from nooa.agent import Agent
+from nooa.agentdoc import hidden
+from nooa.decorators import strategy
+from nooa.strategies import CodeActStrategy, PredictStrategy
 from nooa.unifiedllm import transport
 from nooa.unifiedllm.registry import MODEL_FOR_KEY, get_llm_client
 from nooa.util.valuables import Artwork, Collectible, Jewelry, StockHolding

@@ -23,7 +23,7 @@ class SimulatedUser:
     max_turns: int = 6
 
     async def __call__(self, task: Task, history: Sequence[Turn], services: Services) -> str | None:
-        from nooa.util.text import without_thoughts  # Reading a suite need not import the runtime.
+        from nooa.common.text import without_thoughts  # Reading a suite need not import the runtime.
 
         if len(history) >= self.max_turns:
             return None

@@ -16,9 +16,9 @@ from nooa_tasks.loading.catalogue import BUILT_IN
 from nooa_tasks.loading.conversations import ID_COLUMN, TURN_COLUMN
 from nooa_tasks.loading.exports import ACCEPTED_LISTS
 from nooa_tasks.loading.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
+from nooa_tasks.loading.headers import header_hint
 from nooa_tasks.suite import SuiteError, Task
 from nooa_tasks.tables import fold, is_blank
-from nooa_tasks.tables.headers import header_hint
 from nooa_tasks.values.cells import Column
 from nooa_tasks.wording import listed, normalised
 

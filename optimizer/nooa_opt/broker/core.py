@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nooa import local
+from nooa.common.chat import Reply, Request
 from nooa.unifiedllm.failures import ProviderError
 from nooa.unifiedllm.providers import DEFAULT_TIMEOUT, send_once
-from nooa.unifiedllm.transport import Reply, Request
 from nooa_opt.broker.estimates import GROWTH, Estimate
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.broker.meter import Hold, Meter

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from nooa.unifiedllm.transport import Reply, Request
+from nooa.common.chat import Reply, Request
 from nooa_opt.broker.prices import Price
 from nooa_opt.broker.vetting import media_parts, strings
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from nooa.unifiedllm.transport import Reply, Request
+from nooa.common.chat import Reply, Request
 from nooa_opt.records import Exchange, Purpose
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from nooa.common.chat import Request
 from nooa.unifiedllm.failures import Kind
-from nooa.unifiedllm.transport import Request
 
 _ADDRESS = re.compile(r"\s*(?!data:)[a-z][\w+.-]{0,20}:", re.IGNORECASE)
 

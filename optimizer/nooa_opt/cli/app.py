@@ -59,7 +59,7 @@ def _refuse_a_mixed_install(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
 ) -> None:
     """With two runtimes' files mixed, a command would fail in ways that say nothing of the cause."""
-    from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+    from nooa_opt.installation import runtime_clash
 
     if clash := runtime_clash():
         raise BadInput(clash)

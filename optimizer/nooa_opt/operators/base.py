@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Protocol
 
-from nooa.unifiedllm.transport import Reply
+from nooa.common.chat import Reply
 from nooa_opt.broker.models import Models
 from nooa_opt.records import Candidate, Decision, Proposal, Rejection, Rollout, Standing, Trace
 from nooa_opt.rewrite.gates.scope import Scope

@@ -13,7 +13,7 @@ from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from nooa.util.redact import redact
+from nooa.common.redact import redact
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.escaping import as_csv
 from nooa_opt.operators.base import Situation

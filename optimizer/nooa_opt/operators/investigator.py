@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from nooa.unifiedllm.transport import Reply
-from nooa.util.text import CHARS_PER_TOKEN
+from nooa.common.chat import Reply
+from nooa.common.text import CHARS_PER_TOKEN
 from nooa_opt.broker.core import CallRefused
 from nooa_opt.broker.ledger import WaitClock
 from nooa_opt.errors import LimitReached, RunStopped

@@ -5,7 +5,7 @@ Scoring that as the seed's failure would let a rewrite win by dropping what the 
 
 from typing import Any
 
-from nooa.unifiedllm.transport import Reply
+from nooa.common.chat import Reply
 from nooa_opt.broker.core import Broker
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.broker.vetting import CallRefused, ProviderRefused

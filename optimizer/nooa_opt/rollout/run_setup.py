@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nooa.common.redact import redact
 from nooa.local import MOST_AT_ONCE
-from nooa.util.redact import redact
 from nooa_opt.broker.models import Models, choose_models
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from nooa.unifiedllm.transport import CHAT_FIELDS
+from nooa.common.chat import CHAT_FIELDS
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.rollout.cluster.coordinator import Cluster
 from nooa_opt.rollout.cluster.reruns import rerun_if_lost

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from nooa.unifiedllm.transport import Reply
+from nooa.common.chat import Reply
 from nooa_opt.broker.core import Broker, CallRefused
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import LimitReached

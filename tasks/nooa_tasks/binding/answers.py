@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from nooa_tasks.loading.chats import text_of
+from nooa_tasks.loading.headers import header_hint
 from nooa_tasks.suite import Signature, Suite, SuiteError, Task
 from nooa_tasks.tables import fold, is_blank
-from nooa_tasks.tables.headers import header_hint
 from nooa_tasks.values import schemas
 from nooa_tasks.values.cells import Column, misfit
 from nooa_tasks.values.plain import as_plain

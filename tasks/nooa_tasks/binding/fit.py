@@ -13,12 +13,12 @@ from nooa_tasks.binding.soundness import strict_enough
 from nooa_tasks.binding.unpacking import readings_of
 from nooa_tasks.identity import task_ids
 from nooa_tasks.loading.conversations import joined, turn_by_turn, without_lone_turns
+from nooa_tasks.loading.headers import header_hint
 from nooa_tasks.packing import check_packable
 from nooa_tasks.scorers.assertions import assertions, looks_like_one, require_runnable
 from nooa_tasks.scorers.matching import COMPARISONS, default_comparison
 from nooa_tasks.services import offer
 from nooa_tasks.suite import Signature, Suite, SuiteError, Task
-from nooa_tasks.tables.headers import header_hint
 from nooa_tasks.values import schemas
 from nooa_tasks.values.shapes import shaped
 from nooa_tasks.wording import name_of, shown

@@ -8,9 +8,9 @@ from typing import Any
 
 from nooa_tasks.loading import conversations, exports
 from nooa_tasks.loading.chats import turns_in
+from nooa_tasks.loading.headers import header_hint
 from nooa_tasks.suite import Split, Suite, SuiteError, Task
 from nooa_tasks.tables import READERS, Row, fold, is_blank, read_rows
-from nooa_tasks.tables.headers import header_hint
 from nooa_tasks.tables.nested import cell_at, opened
 from nooa_tasks.tables.rows import EXCEL_ENCODING
 from nooa_tasks.values.cells import Column

@@ -12,7 +12,7 @@ import dspy
 from dspy.lm15 import Message, Request, Response, Usage
 from dspy.utils.exceptions import AdapterParseError
 
-from nooa.util.text import without_thoughts
+from nooa.common.text import without_thoughts
 from nooa_tasks.scorers.grades import TOP_GRADE, compare_with_label, read_grade
 from nooa_tasks.services import Services
 from nooa_tasks.suite import Score, Scorer, Split, Suite, SuiteError, Task

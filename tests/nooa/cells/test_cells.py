@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from nooa import Agent, CodeActStrategy, hidden, strategy
 from nooa.cells import watchdog
+from nooa.common.clipping import Clipped
 from nooa.config import CaptureConfig, CodeActConfig, TruncationConfig
 from nooa.unifiedllm import FakeLLMClient, LLMResponse, ToolCall
-from nooa.util.clipping import Clipped
 from tests.support.model_server import cell, prompt_of, value
 from tests.support.replies import last_output, result
 

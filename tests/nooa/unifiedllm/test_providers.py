@@ -7,11 +7,11 @@ from email.utils import formatdate
 
 import pytest
 
+from nooa.common.redact import redact
 from nooa.unifiedllm.failures import from_response
 from nooa.unifiedllm.providers import ProviderError, send_once
 from nooa.unifiedllm.retry import RetryConfig
 from nooa.unifiedllm.transport import Transport
-from nooa.util.redact import redact
 from tests.support.model_server import Raw, cell
 
 HELLO = [{"role": "user", "content": "hello"}]

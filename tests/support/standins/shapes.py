@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pydantic_core import to_jsonable_python
 
 from nooa import Context
+from nooa.common.chat import CHAT_FIELDS
 from nooa.results.answers import is_wrapped
 from nooa.results.result_type import ResultType
 from nooa.unifiedllm import ProviderError, transport
@@ -55,7 +56,7 @@ def brokered(server):
 
     class Brokered(transport.Transport):
         async def send(self, request):
-            fields = {name: request[name] for name in request if name in transport.CHAT_FIELDS}
+            fields = {name: request[name] for name in request if name in CHAT_FIELDS}
             try:
                 return json.loads(json.dumps(await broker.complete(json.loads(json.dumps(fields)), ledger)))
             except CallRefused as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from nooa.util.text import without_thoughts
+from nooa.common.text import without_thoughts
 from nooa_opt.rewrite.edits.placeholders import EditError, is_placeholder
 from nooa_opt.rewrite.syntax.markdown import FENCE
 from nooa_opt.rewrite.syntax.outline import STRING_OR_COMMENT, parse, syntax_error

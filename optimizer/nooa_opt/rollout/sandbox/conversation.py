@@ -9,7 +9,7 @@ from typing import Annotated, Any, Protocol
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
-from nooa.util.redact import redactor
+from nooa.common.redact import redactor
 from nooa_opt.broker.vetting import CallRefused
 from nooa_opt.rollout.sandbox.process import Completed
 from nooa_opt.rollout.worker.policy import MAX_MESSAGE_BYTES, MAX_MISSES, MAX_TOOLS

@@ -1,7 +1,6 @@
 """The interpreter that workers run in: ours or the user's, what it is lent, and the environment that it sees."""
 
 import importlib.machinery
-import importlib.metadata
 import importlib.util
 import os
 import shutil
@@ -58,16 +57,3 @@ def loans() -> dict[str, Any]:
 def folder_of(package: str) -> str | None:
     spec = importlib.util.find_spec(package)
     return str(Path(spec.origin).parent) if spec and spec.origin else None
-
-
-def runtime_clash() -> str | None:
-    """The explanation, if NVIDIA's distribution is installed beside ours."""
-    try:
-        version, _ = map(importlib.metadata.version, ("nooa", "nooa-opt"))
-    except importlib.metadata.PackageNotFoundError:
-        return None
-    return (
-        f"NVIDIA's nooa {version} and nooa-opt are both installed in {sys.prefix}. Each owns the import name `nooa`, "
-        "so their files overwrite each other. Uninstall both there and install NVIDIA's again. Then install nooa-opt "
-        f"apart, with `uv tool install` or `pipx install`, and give it --python {sys.executable}."
-    )

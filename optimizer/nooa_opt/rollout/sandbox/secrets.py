@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
-from nooa.util.redact import SHORTEST_SECRET, is_secret_name, redact, url_passwords
+from nooa.common.redact import SHORTEST_SECRET, is_secret_name, redact, url_passwords
 from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rollout.worker.policy import Policy
 

@@ -36,7 +36,7 @@ def main() -> None:
             sys.exit("That environment has neither nooa nor pydantic. Install one of them there.")
     sys.meta_path.insert(0, Lender(lent["packages"]))
 
-    from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+    from nooa_opt.installation import runtime_clash
 
     if clash := runtime_clash():
         sys.exit(clash)

@@ -54,7 +54,7 @@ class OurRuntime:
             announce, calls_tools = staticmethod(broker.announce), staticmethod(broker.calls_tools)
             runs_scripts = False
 
-            async def send(self, request: transport.Request) -> Any:
+            async def send(self, request: dict[str, Any]) -> Any:
                 try:
                     return await broker.send(request, caller())
                 except Refused as error:

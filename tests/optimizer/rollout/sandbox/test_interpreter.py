@@ -8,7 +8,7 @@ import pytest
 
 from nooa_opt.broker.core import CallRefused
 from nooa_opt.errors import BadInput
-from nooa_opt.rollout.sandbox.interpreter import runtime_clash
+from nooa_opt.installation import runtime_clash
 from tests.support.model_server import cell, value
 from tests.support.workers import ASKS, agent, fine, run, workers_for, write
 

@@ -1,0 +1,1 @@
+"""Small pieces that the rest of the runtime shares, and that import none of it."""
