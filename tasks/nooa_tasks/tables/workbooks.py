@@ -1,9 +1,9 @@
 """Workbooks in the xlsx format."""
 
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,13 +11,12 @@ from xml.etree import ElementTree
 from nooa_tasks import limits
 from nooa_tasks.suite import SuiteError
 from nooa_tasks.tables.grids import HEADER_WITHIN_ROWS, filled, fit, rows_of, tidy
+from nooa_tasks.tables.number_formats import as_shown, padded_cells
 from nooa_tasks.tables.rows import Row
 
 Grid = list[list[Any]]
 
-_STYLES = "xl/styles.xml"
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([-+()/ ])|0')
 
 
 def read_workbook(path: Path, key: str) -> Iterator[Row]:
@@ -37,17 +36,19 @@ def _sheets(path: Path) -> dict[str, Grid]:
         with zipfile.ZipFile(path) as archive:
             limits.check_bytes(path, sum(member.file_size for member in archive.infolist()))
             _refuse_uncalculated(path, archive)
-            formats = _code_formats(archive)
+            padded = list(padded_cells(archive))
         with CalamineWorkbook.from_path(path) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
             grids = {
                 name: sheet.to_python(skip_empty_area=False, preserve_errors=True) for name, sheet in sheets.items()
             }
-    except (zipfile.BadZipFile, CalamineError, ElementTree.ParseError) as error:
+    except (zipfile.BadZipFile, CalamineError, ElementTree.ParseError, KeyError) as error:
         raise SuiteError(f"{path} is not a readable workbook ({error}). Save it as .xlsx with no password.") from error
-    if formats:
-        _write_out_codes(path, grids, formats)
+    for name, row, column, form in padded:
+        with suppress(LookupError):  # a hidden sheet, or an empty cell past the last that is filled
+            if type(number := tidy(grids[name][row][column])) is int and number >= 0:
+                grids[name][row][column] = as_shown(number, form)
     return {name: _tidied(grids[name], sheet.merged_cell_ranges or []) for name, sheet in sheets.items()}
 
 
@@ -68,35 +69,3 @@ def _refuse_uncalculated(path: Path, archive: zipfile.ZipFile) -> None:
         if member.startswith("xl/worksheets/") and (found := _UNCALCULATED.search(archive.read(member))):
             advice = "Open the workbook in a spreadsheet program and save it, or store the cell as text."
             raise SuiteError(f"{path}: cell {found[1].decode()} is a formula that was never calculated. {advice}")
-
-
-def _code_formats(archive: zipfile.ZipFile) -> set[str]:
-    """The number formats that pad a whole number with zeros, such as `000` and `"INV-"0000`."""
-    if _STYLES not in archive.namelist():
-        return set()
-    used = (
-        node.get("formatCode", "") for node in ElementTree.fromstring(archive.read(_STYLES)).iterfind(".//{*}numFmt")
-    )
-    return {form for form in used if "00" in form and not _FORMAT_PART.sub("", form)}
-
-
-def _write_out_codes(path: Path, grids: dict[str, Grid], formats: set[str]) -> None:
-    """Only openpyxl tells a cell's format. It is many times slower, so it reads only workbooks that have codes."""
-    import openpyxl
-
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of features that it could not save
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        for name, grid in grids.items():
-            for cells in book[name].iter_rows(max_row=len(grid), max_col=len(grid[0])) if grid else ():
-                for cell in cells:
-                    if cell.number_format in formats and type(number := tidy(cell.value)) is int and number >= 0:
-                        grid[cell.row - 1][cell.column - 1] = _code(number, cell.number_format)
-
-
-def _code(number: int, form: str) -> str:
-    parts = list(_FORMAT_PART.finditer(form))
-    places = sum(part[0] == "0" for part in parts)
-    digits = f"{number:0{places}}"
-    spare = len(digits) - places  # digits with no place of their own go in the first
-    slots = iter([digits[: spare + 1], *digits[spare + 1 :]])
-    return "".join(next(slots) if part[0] == "0" else "".join(part.groups("")) for part in parts)
