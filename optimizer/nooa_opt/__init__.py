@@ -9,20 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nooa_opt.errors import BadInput, RunStopped
 
 if TYPE_CHECKING:
-    from nooa_opt.api import (
-        Evaluation,
-        Result,
-        aevaluate,
-        aevolve,
-        check,
-        evaluate,
-        evolve,
-        export,
-        import_run,
-        load,
-        runs,
-        submit,
-    )
+    from nooa_opt.api import *
 
 __all__ = [
     "BadInput",
