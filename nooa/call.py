@@ -61,6 +61,7 @@ class Call:
         self.llm, self.config, self.truncation = llm, config, truncation
         self.id, self.agent, self.method_name, self.docstring = frame.id, frame.agent, method.name, method.docstring
         self.return_type = method.result_type.annotation
+        self.examples = list(method.examples)
         self.accepted = _NOTHING
         self.view = View(frame, runtime, truncation, llm.model)
 

@@ -1,7 +1,7 @@
 """Turns a function whose body ends in `...` into a call to a model."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from nooa.common.source import prelude_of
@@ -9,6 +9,7 @@ from nooa.config import TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.errors import require_kind
 from nooa.invocation.dispatch import Plan, model_driven, ordinary
+from nooa.prompting.examples import Example
 from nooa.prompting.methods import Method
 from nooa.strategies import CodeActStrategy, Strategy
 from nooa.tracing import no_trace
@@ -25,15 +26,21 @@ def strategy(
     *,
     llm: UnifiedLLM | Callable[[Any], UnifiedLLM] | None = None,
     truncation: TruncationConfig | None = None,
+    examples: Callable[..., Sequence[Example]] | None = None,
 ) -> Callable[[F], F]:
-    """Choose how a model runs this function, with what context, and which model does."""
+    """Choose how a model runs this function, with what context, and which model does.
+
+    `examples` takes a call's arguments by name, and gives worked examples to show after those in the docstring.
+    """
     if not isinstance(strategy_instance, Strategy | None):
         raise TypeError("strategy takes an instance, as in `@strategy(PredictStrategy())` or `@strategy()`.")
     if llm is not None and not callable(llm):
         as_client(llm)
     require_kind("truncation", truncation, TruncationConfig)
+    if examples is not None and not callable(examples):
+        raise TypeError("examples takes a function, as in `examples=EXAMPLES.nearest`.")
     scope = context if isinstance(context, ScopedContext | None) else ScopedContext(context)
-    plan = Plan(strategy_instance or CodeActStrategy(), scope, llm, truncation)
+    plan = Plan(strategy_instance or CodeActStrategy(), scope, llm, truncation, examples)
 
     def decorate(function: F) -> F:
         if hasattr(function, "__strategy__"):

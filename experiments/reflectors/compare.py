@@ -28,6 +28,7 @@ from nooa_opt.rollout.runner import Runner
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from nooa_opt.store.runs import open_run
+from nooa_opt.tree import Tree
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE.parents[1] / "reports/results/reflectors.jsonl"
@@ -46,19 +47,21 @@ class Scoring:
         self.runner = Runner(setup.suite, setup.entry, setup.workers, self.broker)
         self.slots, self.started = asyncio.Semaphore(setup.concurrency), {}
 
-    def run(self, source, task):
+    def run(self, source, task, files=None):
         """Starts the rollout, unless it has been started."""
 
         async def in_turn():
             async with self.slots:
-                return await self.runner.run(Candidate(SEED if source == self.setup.source else "c1", source), task)
+                name = SEED if source == self.setup.source else "c1"
+                return await self.runner.run(Candidate(name, source, files=files or {}), task)
 
         if (source, task.id) not in self.started:
             self.started[source, task.id] = asyncio.create_task(in_turn())
         return self.started[source, task.id]
 
-    async def held_out(self, source, count):
-        runs = await asyncio.gather(*(self.run(source, task) for task in self.setup.test_tasks[:count]))
+    async def held_out(self, tree, count):
+        source = tree.source
+        runs = await asyncio.gather(*(self.run(source, task, tree.files) for task in self.setup.test_tasks[:count]))
         rollouts = [rollout for rollout, _ in runs]
         figures = {name: fmean(getattr(x, name) for x in rollouts) for name in ("score", "cost_usd", "tokens")}
         return figures | {"scores": [rollout.score for rollout in rollouts], "source": source}
@@ -101,7 +104,7 @@ async def run_gepa(scoring, workload, python):
             await peer.communicate()
             figures = {"spent_usd": sum(map(sum, spent.values())), "reflector_usd": sum(spent["reflector"])}
             figures |= {"rollouts": len(spent["agent"]), "reflector_calls": len(spent["reflector"])}
-            return figures, {"seed": setup.source, "best": request["source"]}
+            return figures, {"seed": Tree(setup.source), "best": Tree(request["source"])}
 
 
 async def run_ours(settings, investigate):
@@ -119,7 +122,7 @@ async def run_ours(settings, investigate):
     figures["proposals"] = [x.operator for x in journal.events(Candidate, Rejection, brief=True)][1:]
     close = [x for x in outcome.front if x.id not in (SEED, outcome.best.id) and x.score > outcome.best.score - 0.1]
     picks = {"best": outcome.best} | {member.id: member for member in close}
-    return figures, {role: journal.candidate(member.id).source for role, member in picks.items()}
+    return figures, {role: journal.candidate(member.id).tree for role, member in picks.items()}
 
 
 async def main(given):
@@ -148,7 +151,7 @@ async def main(given):
         if given.optimizer == "gepa":
             figures, picks = await run_gepa(scoring, workload, given.gepa_python)
         print("The search is over.", figures, file=sys.stderr, flush=True)
-        tested = {role: await scoring.held_out(source, workload.held_out) for role, source in picks.items()}
+        tested = {role: await scoring.held_out(tree, workload.held_out) for role, tree in picks.items()}
     with RESULTS.open("a") as file:
         print(json.dumps(row | {"optimizer": given.optimizer, **figures, "picks": tested}), file=file)
 

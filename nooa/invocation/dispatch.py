@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from nooa.config import TruncationConfig
 from nooa.context_blocks import ScopedContext
 from nooa.errors import NemoOOAgentsRuntimeError
 from nooa.frames import Frame, current_frame, running_frames
+from nooa.prompting.examples import Example
 from nooa.prompting.methods import Method
 from nooa.state.hooks import AgentCallContext
 from nooa.state.runtime import Runtime
@@ -38,6 +39,7 @@ class Plan:
     scope: ScopedContext | None = None
     llm: Any = None
     truncation: TruncationConfig | None = None
+    examples: Callable[..., Sequence[Example]] | None = None
 
     @property
     def llm_depends_on_agent(self) -> bool:
@@ -67,6 +69,7 @@ def model_driven(method: Method, plan: Plan) -> Function:
             async with nullcontext() if nested else runtime.turn():
                 client = llm or runtime.llm
                 this = Call(method, frame, runtime, args, arguments, client, plan.strategy.config, truncation)
+                this.examples += plan.examples(**arguments) if plan.examples else ()
                 try:
                     return await plan.strategy.execute(this)
                 except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:

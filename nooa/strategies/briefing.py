@@ -102,7 +102,7 @@ def _variables(call: Call, previews: bool) -> str:
 
 def _examples(call: Call) -> str:
     lines = []
-    for example in call.method.examples:
+    for example in call.examples:
         shown = call.shown(call.method.arguments_of(example))
         lines.append(f"{', '.join(f'{name}={text}' for name, text in shown.items())} -> {pformat(example.result)}")
     return "\n".join(["Examples:", *lines]) if lines else ""

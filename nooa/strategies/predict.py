@@ -51,7 +51,7 @@ class PredictStrategy(Strategy):
     async def _begin(self, call: Call, wrapped: bool) -> Layout:
         instructions, arguments = await call.instructions(), self._listed(call, call.kwargs)
         call.begin(paragraphs(instructions, arguments))
-        if call.method.examples:
+        if call.examples:
             return await self._with_examples(call, wrapped, instructions, arguments)
         form = f"Reply with JSON, where value is {call.method.result_type.name}."
         form = form if wrapped and len(form) <= _LONGEST_REMINDER else "Reply with JSON."
@@ -66,7 +66,7 @@ class PredictStrategy(Strategy):
     async def _with_examples(self, call: Call, wrapped: bool, instructions: str, arguments: str) -> Layout:
         """They go first, as turns in the real call's format. Instructions are given again only if they differ."""
         turns, said = [], None
-        for example in call.method.examples:
+        for example in call.examples:
             given = call.method.arguments_of(example)
             # A docstring may hold `{argument}`, and must then be filled in with the example's, not with this call's.
             own = instructions if call.method.names_in_task.isdisjoint(call.kwargs) else await call.instructions(given)

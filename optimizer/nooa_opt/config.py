@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -49,7 +49,9 @@ class Options(TypedDict, total=False):
     timeout: float
     max_rollouts: int
     max_time: float
+    goal: Literal["score", "cost", "latency"]
     max_cost: float
+    max_latency: float
     tolerance: float
     objective: str
     only: Several

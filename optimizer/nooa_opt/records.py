@@ -168,6 +168,7 @@ class Standing:
     tokens: float
     seconds: float
     tasks: int
+    tied_with: tuple[str, ...] = ()  # on the front, the dearer members whose scores cannot be told from its own
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,9 @@ class Comparison:
     tolerance: float = 0.1  # the loss that `cheaper` had to rule out
     rows: int = 0  # the tasks that were run, where the standings count groups of related ones
     must_pass_broken: tuple[str, ...] = ()
+    time_ratio: float | None = (
+        None  # if the user asked for speed, and the pick is clearly faster. That is `cheaper` too
+    )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ ExportFormat = Literal["run", "chat", "atif"]
 
 DEFAULT_BUDGET_USD = 5.0
 COST_TOLERANCE = 0.10  # the rise in cost that `check` lets pass
-_POSITIVE = ("rollout_budget", "concurrency", "timeout", "max_rollouts", "max_time", "max_cost", "memory_mb")
+_LIMITS = ("max_rollouts", "max_time", "max_cost", "max_latency")
+_POSITIVE = ("rollout_budget", "concurrency", "timeout", *_LIMITS, "memory_mb")
 
 
 def option(default: Any, group: str, help: str, metavar: str | None = None) -> Any:
@@ -53,7 +54,9 @@ class Settings:
 
     max_rollouts: int | None = option(None, "Search", "Rollouts for the whole run.", "N")
     max_time: float | None = option(None, "Search", "Seconds for the whole run.", "S")
-    max_cost: float | None = option(None, "Search", "Pick the best candidate under this cost per task.", "COST")
+    goal: str | None = option(None, "Search", "Lean the search one way. By default, both.", "score|cost|latency")
+    max_cost: float | None = option(None, "Search", "Look for the best candidate under this cost per task.", "COST")
+    max_latency: float | None = option(None, "Search", "Look for the best under these seconds per task.", "S")
     tolerance: float = option(0.05, "Search", "The loss of score that `cheaper` must rule out.", "SHARE")
     objective: str = option("", "Search", "Tells the reflector what you care about.", "TEXT")
     only: tuple[str, ...] = option((), "Search", "Change only this symbol or surface. Repeatable.", "NAME")
@@ -78,6 +81,7 @@ class Settings:
         self._require("holdout", 0 <= self.holdout < 1, "a share from 0 to below 1, such as 0.25")
         self._require("tolerance", 0 <= self.tolerance < 1, "a share from 0 to below 1, such as 0.05 for five points")
         self._require("budget", 0 <= self.budget < math.inf, "a finite number of dollars, 0 or more")
+        self._require("goal", self.goal in (None, "score", "cost", "latency"), "score, cost or latency")
         for name in _POSITIVE:
             value = getattr(self, name)
             self._require(name, value is None or 0 < value < math.inf, "a finite number above 0")

@@ -32,6 +32,7 @@ class Story:
             Rollout(SEED, f"t{n}", 0, float(n >= 2), f"feedback {n}", calls=calls, tokens=tokens) for n in range(4)
         ]
         self.exchanges = [Exchange("big", [{"role": "user", "content": "Go."}], {"content": "shipping"})]
+        self.entry = Signature("Triage", "solve")
         self.random, self.project = Random(0), Project(Tree(source))
 
     def within(self, project):
@@ -49,6 +50,10 @@ class Story:
         return Situation(
             parent=self.candidates[parent],
             standing=Standing(parent, 0.5, (0.2, 0.8), 0.001, 900, 1, 4),
+            seed_score=0.5,
+            goal="score",
+            teacher=None,
+            spare_rollouts=lambda: 5000,
             stalled=stalled,
             try_tree=self.try_tree,
             scope=lambda: Scope(self.project, self.settings.only, self.settings.freeze),
@@ -65,7 +70,7 @@ class Story:
             rollouts=self.own,
             trace=self.trace,
             ask=self.ask,
-            entry=Signature("Triage", "solve"),
+            entry=self.entry,
             models=self.models,
             settings=self.settings,
             random=self.random,

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 from typing import Protocol
 
 from nooa.common.chat import Reply
 from nooa_opt.broker.models import Models
-from nooa_opt.records import Candidate, Decision, Proposal, Rejection, Rollout, Standing, Trace
+from nooa_opt.records import Candidate, Decision, Goal, Proposal, Rejection, Rollout, Standing, Trace
 from nooa_opt.rewrite.gates.scope import Scope
 from nooa_opt.settings import Settings
 from nooa_opt.tree import Tree
@@ -20,6 +21,9 @@ class Situation:
 
     parent: Candidate
     standing: Standing  # the parent's estimated figures
+    seed_score: float
+    goal: Goal  # what the parent needs most: `cost` if the user asks for that, or if no failure is left
+    teacher: Candidate | None  # the leader, if the parent is a much cheaper agent that scores less
     # Some of the parent's failures, chosen for this proposal.
     failures: Sequence[Rollout]
     # The latest rollout on each task, by the parent or else its nearest ancestor.
@@ -41,15 +45,34 @@ class Situation:
     try_tree: Callable[[Tree, Sequence[str]], Awaitable[list[tuple[Rollout, Trace]] | str]]
     scope: Callable[[], Scope]  # what may change, and in its `project`, the files that may be read
     spare_usd: Callable[[], float]  # what the search has left
+    spare_rollouts: Callable[[], float]  # the same, in rollouts of the parent, under the tightest limit
     turns: int  # the most calls that one reflection should take
     entry: Signature
     models: Models
     settings: Settings
     random: Random
 
+    @property
+    def answers_in_numbers(self) -> bool:
+        return self.entry.returns.get("type") in ("integer", "number") and "enum" not in self.entry.returns
+
+    @property
+    def has_single_calls(self) -> bool:
+        """Whether no task is a conversation, whose turns depend on what the model has seen."""
+        return not any(task.is_conversation for task in self.tasks.values())
+
+    @property
+    def answers_are_short(self) -> bool:
+        """Whether two right answers would be equal, as labels and numbers are and sentences are not."""
+        answers = [task.expected for task in islice(self.tasks.values(), 32)]
+        return self.has_single_calls and all(x is not None and len(repr(x).split()) <= 3 for x in answers)
+
 
 class Operator(Protocol):
-    """Operators keep no state of their own: all history is in the situation, so a resumed run loses none."""
+    """Operators keep no state of their own: all history is in the situation, so a resumed run loses none.
+
+    One that serves only one goal may say so with an attribute `goal`.
+    """
 
     name: str
 

@@ -18,6 +18,7 @@ from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.escaping import as_csv
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.material import labelled, results
+from nooa_opt.operators.recipes.data import with_named_data
 from nooa_opt.operators.reflector import render
 from nooa_opt.operators.traces import compact, cut, images_in, quoted
 from nooa_opt.records import Proposal, Rejection, Rollout
@@ -70,7 +71,7 @@ class Command:
             self._lay_out(folder, situation)
             try:
                 output = await self._run(folder, self._line_for(parent.files))
-                after = self._collect(folder, situation.scope().project, parent.tree)
+                after = with_named_data(situation, self._collect(folder, situation.scope().project, parent.tree))
             except (OSError, UnicodeDecodeError) as error:
                 return Rejection(self.name, parent.id, f"--reflector-command failed: {error}", shown=shown)
             written = folder / REASON

@@ -27,7 +27,7 @@ CHARACTERS_PER_TOKEN = 4
 
 
 class Distil:
-    name = "distil"
+    name, goal = "distil", "cost"
 
     def applies(self, situation: Situation) -> bool:
         if not situation.models.reflector or tries(situation, self.name) >= TRIES:
@@ -59,8 +59,8 @@ def _solved(situation: Situation) -> list[Rollout]:
 
 
 def _wastes(situation: Situation) -> list[str]:
-    """The savings that the parent's figures point to and the scope allows. Each is worded in prompts/distil.md."""
-    solved, scope = _solved(situation), situation.scope()
+    """The savings that the parent's figures point to and the scope allows. They are worded in prompts/distil.md."""
+    solved, scope, settings = _solved(situation), situation.scope(), situation.settings
     sources = python_files(situation.parent.tree, holding="...").values()
     methods = [method for source in sources for method in _instructions(source)[0]]
     if len(solved) < SHOWN or not methods:
@@ -72,6 +72,7 @@ def _wastes(situation: Situation) -> list[str]:
     code = "helper" in scope.surfaces
     numeric = (read.called(x.returns) in ("int", "float", "Decimal") for x in methods if x.returns)
     found = {
+        "asked": situation.goal == "cost" and bool(settings.goal or settings.max_cost or settings.max_latency),
         "turns": code and calls >= 1.5 and not all(map(is_predict, methods)),
         "exact": code and any(numeric),
         "calls": code and calls >= 2 and (calls > len(methods) or not situation.failures),

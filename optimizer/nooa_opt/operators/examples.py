@@ -1,56 +1,46 @@
 """Adds, swaps and prunes the worked examples in a docstring. It needs no reflector."""
 
-import ast
-from itertools import islice
-
-from jsonschema import Draft202012Validator
-
 from nooa.prompting.examples import Example
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.exemplars import comes_in_kinds, kind_of, representatives
+from nooa_opt.operators.exemplars import comes_in_kinds, example_pool, kind_of, representatives, size_of
 from nooa_opt.operators.history import tries
+from nooa_opt.operators.sites import answering_site
 from nooa_opt.records import Goal, Proposal, Rejection
 from nooa_opt.rewrite.edits.docstrings import examples_of, with_examples
-from nooa_opt.rewrite.syntax.members import find_method, lineage
-from nooa_opt.rewrite.syntax.outline import Function, dump, is_model_driven
-from nooa_opt.rewrite.trees.agents import home_of
-from nooa_tasks import Task
 
 POOL = 1000  # tasks to choose from
-LONGEST_EXAMPLE = 1500  # characters
 MOST_CHARACTERS = 12_000  # for all examples together, which leaves room in a small model's window
 OPEN_ENDED = 4  # examples added at a time when answers do not come in kinds
 FEWEST_ADDED = 12
 
 
 class Examples:
-    name = "examples"
+    name, goal = "examples", "score"
 
     def applies(self, situation: Situation) -> bool:
-        target, settings = _target(situation), situation.settings
-        if target is None:
+        site, settings = answering_site(situation), situation.settings
+        if not site or "examples" in site.strategy_keywords:  # it already gets those that suit each call
             return False
-        path, owner, method = target
-        if not situation.scope().allows(f"{owner}.{method.name}", "docstring", path):
+        if not situation.scope().allows(site.symbol, "docstring", site.path):
             return False
-        pool = list(_pool(situation, 100).values())
+        pool = list(example_pool(situation, 100).values())
         # A reflector can teach the form of an open-ended answer in fewer tokens than examples do.
         wanted = not situation.models.reflector or self.name in settings.operator
-        useful = situation.failures or (len(examples_of(method)) > 1 and not tries(situation, self.name))
+        useful = situation.failures or (len(examples_of(site.method)) > 1 and not tries(situation, self.name))
         return bool(pool and useful) and (wanted or comes_in_kinds(pool))
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:
-        target = _target(situation)
-        assert target
-        (path, owner, method), parent = target, situation.parent
+        site = answering_site(situation)
+        assert site
+        (path, _, owner, method), parent = site, situation.parent
         names = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
         pool = {
             task: Example((), {name: value for name, value in example.kwargs.items() if name in names}, example.result)
-            for task, example in _pool(situation, POOL).items()
+            for task, example in example_pool(situation, POOL).items()
         }
         held = examples_of(method)
         chosen, reason, goal = _next_examples(situation, pool, held)
-        while sum(map(_size, chosen)) > MOST_CHARACTERS:
+        while sum(map(size_of, chosen)) > MOST_CHARACTERS:
             chosen.pop()
         if chosen == held:
             return Rejection(self.name, parent.id, "There is no other example to try.")
@@ -79,55 +69,9 @@ def _next_examples(
     if move == "prune" and len(held) > 1:
         kept = representatives(held, [], len(held) // 2)
         return kept, f"Keep {len(kept)} of {len(held)} examples, to save tokens.", "cost"
-    if move == "add" and sum(map(_size, held)) < MOST_CHARACTERS * 0.8:
+    if move == "add" and sum(map(size_of, held)) < MOST_CHARACTERS * 0.8:
         added = representatives(some, held, step)
         return [*held, *added], f"Add {len(added)} examples that are typical of each kind of answer.", "score"
     kept = random.sample(held, len(held) // 2)
     added = representatives([example for example in some if example not in held], kept, len(held) - len(kept))
     return [*kept, *added], f"Swap {len(added)} of {len(held)} examples for others.", "score"
-
-
-def _target(situation: Situation) -> tuple[str, str, Function] | None:
-    """The entry method or, if that is plain Python, a model-driven method with the same inputs and return type."""
-    tree, entry = situation.parent.tree, situation.entry
-    if not (home := home_of(tree, entry.owner, entry.method)):
-        return None
-    path, name = home
-    outer = find_method(tree[path], name, entry.method)
-    assert outer, "that is what makes it the home"
-    found = [
-        (path, owner.name, member)
-        for owner in lineage(tree[path], name)
-        for member in owner.body
-        if is_model_driven(member) and (member is outer or (not is_model_driven(outer) and _mirrors(member, outer)))
-    ]
-    return found[0] if len(found) == 1 else None
-
-
-def _mirrors(inner: Function, outer: Function) -> bool:
-    def names(function: Function) -> set[str]:
-        return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-
-    return names(inner) <= names(outer) and dump(inner.returns) == dump(outer.returns)
-
-
-def _pool(situation: Situation, most: int) -> dict[str, Example]:
-    tasks = list(islice(situation.tasks.values(), most))
-    returns = Draft202012Validator(situation.entry.returns)
-    labelled = all(task.expected is not None and returns.is_valid(task.expected) for task in tasks[:8])
-    examples = ((task.id, _example(situation, task, labelled)) for task in tasks)
-    return {task: example for task, example in examples if example and _size(example) <= LONGEST_EXAMPLE}
-
-
-def _example(situation: Situation, task: Task, labelled: bool) -> Example | None:
-    """A task with its label or, where the label is not an answer of the right type, with an answer that scored 1."""
-    if not task.plain or len(repr(task.inputs)) > LONGEST_EXAMPLE:
-        return None
-    if labelled:
-        return Example((), task.inputs, task.expected)
-    rollout = situation.record.get(task.id)
-    return Example((), task.inputs, situation.trace(rollout).answer) if rollout and rollout.score == 1 else None
-
-
-def _size(example: Example) -> int:
-    return len(repr((example.args, example.kwargs, example.result)))

@@ -1,13 +1,41 @@
-"""Picks the tasks that best stand for the rest. It needs no model."""
+"""Makes worked examples of tasks, and picks those that best stand for the rest. It needs no model."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import islice
+
+from jsonschema import Draft202012Validator
 
 from nooa.prompting.examples import Example
+from nooa_opt.operators.base import Situation
+from nooa_tasks import Task
 
+LONGEST_EXAMPLE = 1500  # characters
 _WORD = re.compile(r"\w+")
 COVERED = 0.3  # what a word is still worth once an example holds it
+
+
+def example_pool(situation: Situation, most: int, labels_only: bool = False) -> dict[str, Example]:
+    tasks = list(islice(situation.tasks.values(), most))
+    returns = Draft202012Validator(situation.entry.returns)
+    labelled = all(task.expected is not None and returns.is_valid(task.expected) for task in tasks[:8])
+    examples = ((task.id, _example(situation, task, labelled)) for task in tasks if labelled or not labels_only)
+    return {task: example for task, example in examples if example and size_of(example) <= LONGEST_EXAMPLE}
+
+
+def _example(situation: Situation, task: Task, labelled: bool) -> Example | None:
+    """A task with its label or, where the label is not an answer of the right type, with an answer that scored 1."""
+    if not task.plain or len(repr(task.inputs)) > LONGEST_EXAMPLE:
+        return None
+    if labelled:
+        return None if task.expected is None else Example((), task.inputs, task.expected)
+    rollout = situation.record.get(task.id)
+    return Example((), task.inputs, situation.trace(rollout).answer) if rollout and rollout.score == 1 else None
+
+
+def size_of(example: Example) -> int:
+    return len(repr((example.args, example.kwargs, example.result)))
 
 
 def kind_of(example: Example) -> str:

@@ -1,5 +1,6 @@
 """Shows the reflector how the agent stands, some failures and a pass, and asks for a diagnosis and a rewrite."""
 
+from collections.abc import Sequence
 from itertools import accumulate, islice
 from typing import Any
 
@@ -13,11 +14,12 @@ from nooa_opt.records import Proposal, Rejection, Rollout
 LONGEST_TRACE = 5_000  # characters, or half of the room if that is less
 MOST_IMAGES = 6
 MOST_LABELLED, LABELLED_SHARE = 120, 3  # tasks, in up to a third as much room again
+LESSONS = 2
 CONTRAST_AFTER = 4  # failures. Beside fewer, a pass would be too much of the bill
 
 
 class Reflect:
-    name = "reflect"
+    name, goal = "reflect", "score"
 
     def __init__(self, ask: Ask = single_call) -> None:
         self._ask = ask
@@ -44,6 +46,7 @@ class Reflect:
                 ),
                 "labelled": sorted(labelled.values()),
                 "traces": [texts[rollout] for rollout in shown],
+                "lessons": _lessons(situation, failures, each),
                 "images": [url for rollout in shown for url in images_in(traces[rollout])][:MOST_IMAGES],
                 "tasks": tasks,
                 "failures": len(failures),
@@ -59,6 +62,15 @@ def _passes(situation: Situation) -> list[Rollout]:
     bar, seen = max(failure.score for failure in situation.failures), situation.parent.shown
     better = [x for x in situation.rollouts(situation.parent.id).values() if x.score > bar]
     return sorted(better, key=lambda rollout: (-rollout.score, rollout.task not in seen))
+
+
+def _lessons(situation: Situation, failures: Sequence[Rollout], room: int) -> dict[str, str]:
+    """The teacher's traces on the first failures where it did better, by task."""
+    if not (teacher := situation.teacher):
+        return {}
+    own = situation.rollouts(teacher.id)
+    better = [own[x.task] for x in failures if x.task in own and own[x.task].score > x.score]
+    return {x.task: quoted(x, situation.trace(x), teacher.source, room) for x in better[:LESSONS]}
 
 
 def _labelled(situation: Situation, shown: list[str], room: int) -> dict[str, str]:

@@ -11,6 +11,7 @@ from nooa_opt.broker.core import CallRefused
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import history, model_driven
+from nooa_opt.operators.recipes.data import data_name, data_text, with_named_data
 from nooa_opt.operators.sources import other_files
 from nooa_opt.operators.traces import cut
 from nooa_opt.records import Proposal, Rejection
@@ -63,7 +64,15 @@ def render(template: str, situation: Situation, **fields: Any) -> str:
     run = {"entry": situation.entry.name, "settings": situation.settings, "models": situation.models.allowed}
     state = {"standing": situation.standing, "stalled": situation.stalled, "history": history(situation)}
     scope = {"rules": situation.scope().rules(), "project": situation.scope().project}
+    state |= {"teacher": situation.teacher, "serving": _models_called(situation) or situation.models.allowed[:1]}
+    state |= {"cost": situation.models.cost(situation.standing), "cost_unit": situation.models.cost_unit}
+    run["examples"] = {"name": data_name(situation), "count": data_text(situation).count("\n")}
     return _TEMPLATES.get_template(f"{template}.md").render(**scope, **run, **state, **fields).strip()
+
+
+def _models_called(situation: Situation) -> list[str]:
+    rollouts = list(situation.rollouts(situation.parent.id).values())[-1:] if situation.models.allowed[1:] else []
+    return list(dict.fromkeys(x.model for rollout in rollouts for x in situation.trace(rollout).exchanges))
 
 
 def user_message(text: str, images: Sequence[str]) -> dict[str, Any]:
@@ -130,7 +139,7 @@ def edited(situation: Situation, tree: Tree, reply: str, traces: str = "") -> tu
     for path, text in after.since(tree).items():
         if path in tree and is_python(path, tree[path], text):
             after |= {path: _with_old_examples(tree[path], text)}
-    return after, reason
+    return with_named_data(situation, after), reason
 
 
 def _with_old_examples(before: str, after: str) -> str:

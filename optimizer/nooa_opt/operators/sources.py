@@ -9,6 +9,7 @@ from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.rewrite.trees.kinds import language_of, telling_lines
 from nooa_opt.rewrite.trees.links import Links
+from nooa_opt.shipped import is_examples
 from nooa_opt.tree import Tree
 
 MOST_LISTED = 60
@@ -48,7 +49,7 @@ class Sources:
 def other_files(situation: Situation, tree: Tree, room: int, first: Collection[str] = ()) -> Sources:
     """`room` is in characters. The files in `first` are the ones that the request is about."""
     readable = situation.scope().project.readable
-    texts = {**readable, **tree.files}
+    texts = {path: text for path, text in {**readable, **tree.files}.items() if not is_examples(path)}
     files = {path: SourceFile(path, text, path in tree) for path, text in texts.items() if text.strip()}
     whole, rest = [], []
     for path in _by_relevance(situation, tree, files, first) if files else ():

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from statistics import fmean, median
 from typing import Any
 
 from nooa_opt.errors import BadInput
 from nooa_opt.operators.base import Situation
-from nooa_opt.operators.history import model_driven
+from nooa_opt.operators.history import ancestors, model_driven
+from nooa_opt.operators.limits import LIMITS, is_hit
+from nooa_opt.operators.sites import Site
 from nooa_opt.records import Candidate, Goal, Proposal
 from nooa_opt.rewrite.edits.knob_values import with_value
 from nooa_opt.rewrite.syntax import outline as read
@@ -19,8 +20,8 @@ from nooa_opt.rewrite.trees.kinds import python_files
 from nooa_opt.tree import Tree
 
 RANDOM_TRIALS = 4  # before the study starts to model what it has seen
-LONG_PROMPT = 4000  # tokens a call, above which printed output may be the cause
 CODEACT_TRIAL = 250  # Predict rollouts' worth: 16 tasks at about eight times the cost, in half of what is left
+_TURNED = "the knob that is turned"
 _JUDGEMENTS = ("str", "bool")
 
 _Moves = dict[Knob, list[Any]]
@@ -79,7 +80,23 @@ def _moves(situation: Situation) -> _Moves:
         if scope.allows(knob.symbol, knob.surface, knob.file):
             untried = [value for value in knob.choices if value != knob.value and (knob.name, value) not in tried]
             moves[knob] = [value for value in untried if _can_matter(situation, knob, value)]
-    return {knob: values for knob, values in moves.items() if values}
+    savings = {knob: [x for x in values if _goal(situation, knob, x) == "cost"] for knob, values in moves.items()}
+    wanted = savings if situation.goal == "cost" and any(savings.values()) else moves
+    return {knob: values for knob, values in wanted.items() if values}
+
+
+def cheaper_models(situation: Situation, site: Site, times: float) -> Iterator[tuple[Knob, str]]:
+    """The models that this method may use, and that cost so many times less than its own."""
+    for knob in _knobs(situation.parent.tree, situation.models.allowed).values():
+        if (knob.file, knob.symbol, knob.setting) == (site.path, site.symbol, "llm"):
+            usable = (model for model in knob.choices if not _measured_elsewhere(situation, knob, model))
+            yield from ((knob, x) for x in usable if times * _price(situation, x) < _price(situation, knob.value))
+
+
+def _price(situation: Situation, model: str) -> float:
+    """Not a number for an unknown one, which is then neither cheaper nor dearer."""
+    price = situation.models.prices.get(situation.models.serving(model))
+    return price.read + price.written if price else math.nan
 
 
 def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
@@ -89,20 +106,27 @@ def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
         return True
     if not record:
         return False
-    most = max(rollout.calls for rollout in record)
     match knob.setting.rpartition(".")[2]:
-        case "max_iterations" | "max_retries" if value > knob.value:
-            return bool(failing and most >= knob.value)
-        case "max_iterations" | "max_retries":  # a lower limit should stop the stragglers, and not the usual rollout
-            return bool(median(rollout.calls for rollout in record) <= value < most)
-        case "max_stdout" if knob.kind == "default":
-            return most > 1 and fmean(rollout.tokens / rollout.calls for rollout in record) > LONG_PROMPT
+        case limit if limit in LIMITS:
+            return is_hit(situation, knob, value)
         case "llm" if situation.models.serving(knob.value) == value or _measured_elsewhere(situation, knob, value):
             return False
         case "strategy" if value == "CodeActStrategy":
-            affordable = situation.spare_usd() >= CODEACT_TRIAL * situation.standing.cost_usd
-            return failing and affordable and _computes(situation.parent.tree[knob.file], knob.symbol)
+            affordable = situation.spare_rollouts() >= CODEACT_TRIAL
+            return (
+                failing
+                and affordable
+                and not _was_restructured(situation)
+                and _computes(situation.parent.tree[knob.file], knob.symbol)
+            )
     return failing or _goal(situation, knob, value) == "cost"
+
+
+def _was_restructured(situation: Situation) -> bool:
+    """Whether a recipe has already given the model room to work."""
+    return any(
+        situation.candidates[x].operator in ("reason", "compute") for x in ancestors(situation, situation.parent)
+    )
 
 
 def _measured_elsewhere(situation: Situation, knob: Knob, model: str) -> bool:
@@ -124,8 +148,7 @@ def _computes(source: str, symbol: str) -> bool:
 
 def _goal(situation: Situation, knob: Knob, value: Any) -> Goal:
     if knob.setting == "llm":
-        old, new = (situation.models.prices.get(situation.models.serving(name)) for name in (knob.value, value))
-        cheaper = bool(old and new and new.read + new.written < old.read + old.written)
+        cheaper = _price(situation, value) < _price(situation, knob.value)
     elif knob.setting == "strategy":
         cheaper = value == "PredictStrategy"
     elif knob.setting == "value":
@@ -136,7 +159,7 @@ def _goal(situation: Situation, knob: Knob, value: Any) -> Goal:
 
 
 def _suggest(situation: Situation, moves: _Moves) -> tuple[Knob, Any]:
-    """The open move nearest to what the study would try next."""
+    """The knob that the study would turn next, and the open value that is nearest to its choice."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -146,17 +169,22 @@ def _suggest(situation: Situation, moves: _Moves) -> tuple[Knob, Any]:
         else optuna.distributions.CategoricalDistribution(range(len(knob.choices)))
         for knob in moves
     }
+    by_name = {knob.name: knob for knob in moves}
+    space[_TURNED] = optuna.distributions.CategoricalDistribution(list(by_name))
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=situation.random.getrandbits(32))
     study = optuna.create_study(directions=["maximize", "minimize"], sampler=sampler)
     for name, figures in _figures(situation).items():
         values = _values(situation, situation.candidates[name])
         places = {knob.name: _place(knob, values[knob.name]) for knob in moves if knob.name in values}
-        params = {key: place for key, place in places.items() if place is not None}
+        params: dict[str, Any] = {key: place for key, place in places.items() if place is not None}
+        if (child := situation.candidates[name]).operator == Tune.name:
+            before = _values(situation, situation.candidates[child.parents[0]])
+            if changed := [key for key in by_name if values.get(key) != before.get(key)]:
+                params[_TURNED] = changed[0]
         distributions = {key: space[key] for key in params}
         study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, values=figures))
     wanted = study.ask(space).params
-    knobs = [knob for knob in moves if knob.choices[wanted[knob.name]] in moves[knob]] or list(moves)
-    knob = situation.random.choice(knobs)
+    knob = by_name[wanted[_TURNED]]
     return knob, min(moves[knob], key=lambda value: abs(knob.choices.index(value) - wanted[knob.name]))
 
 

@@ -4,7 +4,7 @@ import gc
 import hashlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from nooa.common.redact import redact
@@ -16,6 +16,7 @@ from nooa_opt.rollout.readable import readable_files
 from nooa_opt.rollout.sandbox.secrets import secrets_in
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
+from nooa_opt.shipped import Holdings
 from nooa_tasks import Live, Signature, Suite, Task
 from nooa_tasks.binding.fit import bind
 from nooa_tasks.groups import grouped_by
@@ -126,6 +127,22 @@ class RunSetup:
         else:
             risk = "Its tools' calls are real, unless they have a --stand-in."
         return [f"The agent can reach {reach}. {risk}"]
+
+    def without_held_tasks(self) -> "RunSetup":
+        """The agent can look up the answer to a task that its examples hold, so such a task shows nothing."""
+        if not (held := Holdings(self.suite.tasks).of(self.files)):
+            return self
+        tasks, searched, sealed = (
+            [task for task in some if task.must_pass or task.id not in held]
+            for some in (self.suite.tasks, self.search_tasks, self.test_tasks)
+        )
+        left_out = (
+            f"{len(self.suite.tasks) - len(tasks):,} tasks are left out, as the agent's examples hold their answers."
+        )
+        if not tasks:
+            raise BadInput(f"All {left_out} Add new tasks to {self.suite.name}.")
+        suite = replace(self.suite, tasks=tasks, remarks=(*self.suite.remarks, left_out))
+        return replace(self, suite=suite, search_tasks=searched, test_tasks=sealed)
 
     def require_fit_to_search(self) -> None:
         for path, text in {self.settings.agent: self.source, **self.files}.items():

@@ -32,7 +32,8 @@ async def evaluate(
     choose: Callable[[RunSetup, list[Task]], list[Task]] = lambda _, drawn: drawn,
 ) -> tuple[list[Rollout], float]:
     """The rollouts, and the dollars paid for them and for any judge."""
-    async with open_setup(settings) as setup:
+    async with open_setup(settings) as whole:
+        setup = whole.without_held_tasks()
         splits = {"search": setup.search_tasks, "test": setup.test_tasks}
         tasks = choose(setup, (splits[split] if split != "all" else [*setup.search_tasks, *setup.test_tasks])[:limit])
         if not tasks:

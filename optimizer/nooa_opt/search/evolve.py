@@ -30,7 +30,7 @@ from nooa_tasks.groups import related_to
 
 async def evolve(settings: Settings, progress: Progress, *, resume: bool = False, policy: Policy = POLICY) -> Outcome:
     async with open_setup(settings) as setup:
-        entrants: list[Proposal] = []
+        setup, entrants = setup.without_held_tasks(), list[Proposal]()
         if settings.start_from:
             setup, entrants = _after_run(setup, settings.start_from)
         setup.require_fit_to_search()
@@ -68,7 +68,10 @@ async def submit(
     settings = settings if budget is None else replace(settings, budget=budget)
     async with open_setup(replace(settings, max_rollouts=None, max_time=None)) as setup:
         seed, tree = candidates[0], candidates[0].tree | setup.files | edit
-        setup, parent = replace(setup, source=seed.source, files=seed.files), _nearest(candidates, tree)
+        setup, parent = (
+            replace(setup, source=seed.source, files=seed.files).without_held_tasks(),
+            _nearest(candidates, tree),
+        )
         setup.workers.hold_to(seed.source, seed.files)  # the files on disk may already hold the edit
         proposal = Proposal(tree.source, "The user's own edit.", (parent.id,)).making(tree, parent.tree)
         with start_run(settings, setup.identity, resume=True, name=stored.id) as active:

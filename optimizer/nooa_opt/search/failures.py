@@ -22,11 +22,13 @@ def open_tasks(tasks: Sequence[Task], policy: Policy) -> dict[str, Task]:
     """Those that operators may see. Groups are hidden whole, and counted within each kind, as kinds may take turns."""
     counts: dict[str, int] = {}
     hidden: dict[str, bool] = {}
+    room = policy.most_hidden
     for task in tasks:
         if (group := task.group or task.id) not in hidden:
             kind = task.kind or repr(task.expected)
             counts[kind] = counts.get(kind, len(counts)) + 1
-            hidden[group] = counts[kind] % policy.hidden_every == 0
+            hidden[group] = counts[kind] % policy.hidden_every == 0 and room > 0
+            room -= hidden[group]
     return {task.id: task for task in tasks if task.must_pass or not hidden[task.group or task.id]}
 
 
@@ -124,7 +126,8 @@ class Failures:
         """The open tasks that it has not run, by its chance of failing them, divided by 1 + the times shown."""
         table, estimate = self._population.table, self._scoreboard.ranking.estimate
         row, cells = table.rows[parent.id], estimate.cells
-        columns = [x for x in np.flatnonzero(~cells.ran[row]) if table.tasks[x] in self._open]
+        usable = self._open.keys() - self._population.held(parent.files)
+        columns = [x for x in np.flatnonzero(~cells.ran[row]) if table.tasks[x] in usable]
         expected, _ = estimate.model.predict(
             np.full(len(columns), row), cells.ancestor[row, columns], cells.before[row, columns]
         )

@@ -80,7 +80,9 @@ class FinalTest:
         # Past the first gap are only tasks that happened to be cheap or quick, which is no fair sample.
         count = next((n for n, task in enumerate(tasks) if any(task.id not in x for x in own.values())), len(tasks))
         seed, *others = ([own[name][task.id] for task in tasks[:count]] for name in names)
-        rules = self.setup.models.cost, self.setup.settings.tolerance, earlier_looks
+        settings = self.setup.settings
+        time_counts = settings.goal == "latency" or settings.max_latency is not None
+        rules = self.setup.models.cost, settings.tolerance, earlier_looks, time_counts
         return [compare(tasks[:count], seed, pick, *rules) for pick in others if count]
 
 

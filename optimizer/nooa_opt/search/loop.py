@@ -16,6 +16,7 @@ from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.final_test import FinalTest
 from nooa_opt.search.limits import together
 from nooa_opt.search.pacing import Pacing
+from nooa_opt.search.parents import Parent, parents_in_turn
 from nooa_opt.search.policy import POLICY, Policy
 from nooa_opt.search.population import Population
 from nooa_opt.search.proposer import Proposer
@@ -40,7 +41,7 @@ class Search:
         policy: Policy = POLICY,
     ) -> None:
         self.setup, self.run, self.broker, self.progress, self.policy = setup, run, broker, progress, policy
-        self.population = population = Population(run.journal, [task.id for task in setup.search_tasks])
+        self.population = population = Population(run.journal, setup.search_tasks)
         if not population.candidates:
             population.add(Candidate(SEED, setup.source, files=setup.files))
         for candidate in population.candidates.values():
@@ -147,13 +148,17 @@ class Search:
         return step()
 
     async def _propose(self) -> None:
-        """Repair a broken rewrite, or else rewrite the leader."""
+        """Repair a broken rewrite, or else rewrite the first parent to which an operator applies."""
         broken = self._broken.pop() if self._broken else None
-        parent, before = self.scoreboard.leader, self.population.rollout_count
+        parents = parents_in_turn(self.scoreboard.ranking, self.population, self.policy)
+        before = self.population.rollout_count
         if broken:
-            parent = self.population.candidates[broken.parent if isinstance(broken, Rejection) else broken.parents[0]]
+            name = broken.parent if isinstance(broken, Rejection) else broken.parents[0]
+            parents = [Parent(self.population.candidates[name])]
         try:
-            child = await self.proposer.propose(parent, broken)
+            for parent in parents:
+                if child := await self.proposer.propose(parent, broken):
+                    break
         except LimitReached as limit:
             raise LimitReached(self.pacing.cannot_pay(self._proposing)) from limit
         finally:

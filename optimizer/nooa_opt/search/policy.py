@@ -37,8 +37,24 @@ class Policy:
     steps_at_once: int = 4  # at most, as each is blind to the others' results, which costs score
     proposals_in_turn: int = 5  # a run that affords six times this many may overlap them, and more for each again
 
+    # Which parent is rewritten.
+    other_turns: tuple[int, int] = (3, 8)  # one proposal in this many is for an end of the front; with `--goal score`
+    branch_cost: float = 0.5  # a candidate below this share of the leader's cost is worth work of its own
+    branch_patience: int = 4  # proposals on it that do not help, after which it is left
+    flawless_for_now: int = 16  # passes and no failure, after which the search turns to cost
+    lessons: int = 2  # of a cheap branch's failures, which the leader runs to show how it is done
+
+    # What the user's goal is worth.
+    score_leaning: float = 0.2  # on the worth of a saving, with `--goal score`
+    saving_leaning: float = 0.25  # on the worth of a gain over the seed, with `--goal cost` or `latency`
+    over_limit: tuple[float, float] = (
+        0.25,
+        0.2,
+    )  # over a limit, what is left of a score, and the loss for each tenfold
+
     # What the reflector gets.
     hidden_every: int = 3  # one search task in this many is never shown, so that every edit can be judged
+    most_hidden: int = 128  # groups of tasks. More would seldom be run, and are of more use as examples
     several_failures: tuple[int, int] = (4, 24)  # the fewest and the most that are shown, unless it is just one
     large_edits: tuple[float, float] = (0.5, 0.14)  # a guess at their share, and the share below which one is shown
     targets_run: int = 8  # of the failures shown, as more would add little evidence
@@ -67,6 +83,7 @@ class Policy:
     matching_tasks: int = 32  # a cheaper rewrite that loses none of this many to the best takes its place
     front_tasks: tuple[int, int] = (16, 100)  # each member is run on between these many tasks
     front_share: float = 0.02  # as this share of the limits allows
+    tie_share: float = 0.05  # or this share, while it cannot be told from its neighbour
 
 
 POLICY = Policy()

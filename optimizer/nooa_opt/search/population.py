@@ -5,15 +5,18 @@ from collections.abc import Sequence
 
 from nooa_opt.records import Candidate, Decision, Rejection, Rollout
 from nooa_opt.search.table import Table
+from nooa_opt.shipped import Holdings
 from nooa_opt.store.journal import Journal
+from nooa_tasks import Task
 
 
 class Population:
     """Mirrors the journal in memory, without the traces. Building it from a journal is what resumes a run."""
 
-    def __init__(self, journal: Journal, tasks: Sequence[str]) -> None:
+    def __init__(self, journal: Journal, tasks: Sequence[Task]) -> None:
         self._journal = journal
-        self.table = Table(tasks)
+        self.held = Holdings(tasks).of
+        self.table = Table([task.id for task in tasks])
         self.candidates: dict[str, Candidate] = {}
         self.decisions: dict[str, Decision] = {}  # the latest for each candidate
         self.rejections: list[Rejection] = []
@@ -35,7 +38,7 @@ class Population:
             case Candidate():
                 self.candidates[event.id] = event
                 self.proposals += [event] if event.parents else []
-                self.table.add_candidate(event)
+                self.table.add_candidate(event, self.held(event.files))
             case Decision():
                 self.decisions[event.candidate] = event
                 self.effort += event.effort

@@ -13,6 +13,9 @@ from nooa_opt.broker.core import Broker, CallRefused
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import LimitReached
 from nooa_opt.operators import Operator, Situation
+from nooa_opt.operators.command import Command
+from nooa_opt.operators.recipes import Recipe
+from nooa_opt.operators.reflect import Reflect
 from nooa_opt.progress import Progress
 from nooa_opt.records import STACK, Candidate, Proposal, Rejection, Rollout, Trace
 from nooa_opt.rewrite.edits.merge import MergeConflict
@@ -22,6 +25,7 @@ from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.bandit import pick_operator
 from nooa_opt.search.failures import Failures, failures_to_show, open_tasks
 from nooa_opt.search.limits import Outlay
+from nooa_opt.search.parents import Parent
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
 from nooa_opt.search.scoreboard import Scoreboard
@@ -85,16 +89,16 @@ class Proposer:
         return False
 
     async def propose(
-        self, parent: Candidate, broken: Candidate | Rejection | None = None
+        self, chosen: Parent, broken: Candidate | Rejection | None = None
     ) -> Candidate | Rejection | None:
         """One operator's child or its rejection. None if no operator applies. A `broken` one can only be repaired."""
-        wanted = failures_to_show(self.scoreboard.ranking, self.policy)
-        failures = [] if broken else await self.failures.find(parent, wanted, self.latest_call)
-        self._number += 1
-        ledger = CallLedger("reflector", f"proposal {self._number}")
-        situation = self._situation(parent, failures, broken, ledger)
-        if not (operator := self._choose(situation)):
+        parent, wanted = chosen.candidate, failures_to_show(self.scoreboard.ranking, self.policy)
+        failures = [] if broken else await self._failures_of(chosen, wanted)
+        ledger = CallLedger("reflector", f"proposal {self._number + 1}")
+        situation = self._situation(chosen, failures, broken, ledger)
+        if not (operator := self._choose(situation, chosen.recipes_only)):
             return None
+        self._number += 1
         self.progress.doing(f"{operator.name} on {parent.id}")
         tasks = [failure.task for failure in failures]
         self.failures.times_shown.update(tasks)  # now, so that other proposals under way get other failures
@@ -123,9 +127,12 @@ class Proposer:
             tree = proposal.over(parents[0].tree)
             why = self.gates.objection(tree, parents[0].tree)
             if why is None:
-                shown = proposal.shown.union(proposal.targets, *(parent.shown for parent in parents))
+                held = population.held(tree.files)
+                shown = proposal.shown.union(proposal.targets, held, *(parent.shown for parent in parents))
                 child = Candidate(population.next_id(), tree.source, proposal.parents, operator, proposal.reason, shown)
-                child = replace(child, goal=proposal.goal, targets=proposal.targets, effort=effort, files=tree.files)
+                child = replace(
+                    child, goal=proposal.goal, targets=proposal.targets - held, effort=effort, files=tree.files
+                )
                 self.gates.remember(tree)
                 population.add(child)
                 self.run.archive.add(child)
@@ -136,7 +143,18 @@ class Proposer:
         self.progress.rejected(rejection)
         return rejection
 
-    def _choose(self, situation: Situation) -> Operator | None:
+    async def _failures_of(self, chosen: Parent, count: int) -> list[Rollout]:
+        if chosen.recipes_only:
+            return self.failures.in_the_open(chosen.candidate)
+        failures = await self.failures.find(chosen.candidate, count, self.latest_call)
+        if chosen.teacher and self.setup.models.reflector:
+            held = self.population.held(chosen.teacher.files)
+            await self.trials.measure(
+                chosen.teacher, [x.task for x in failures[: self.policy.lessons] if x.task not in held]
+            )
+        return failures
+
+    def _choose(self, situation: Situation, recipes_only: bool) -> Operator | None:
         # An operator that is not led by its failures would only repeat what it is already doing.
         aiming = {REPAIR, *(child.operator for child in self.population.candidates.values() if child.targets)}
         able = {
@@ -144,14 +162,18 @@ class Proposer:
             for x in self.operators
             if (x.name == REPAIR) == bool(situation.broken)
             and (x.name in aiming or not self._busy[x.name, situation.parent.id])
+            and (isinstance(x, Recipe) or not recipes_only)
             and x.applies(situation)
         }
+        able = {name: x for name, x in able.items() if _is_preferred(x, situation)} or able
         ranking = self.scoreboard.ranking
         return able[pick_operator(list(able), self.population.proposals, ranking, self.policy)] if able else None
 
     def _situation(
-        self, parent: Candidate, failures: list[Rollout], broken: Candidate | Rejection | None, ledger: CallLedger
+        self, chosen: Parent, failures: list[Rollout], broken: Candidate | Rejection | None, ledger: CallLedger
     ) -> Situation:
+        parent = chosen.candidate
+
         async def ask(messages: list[dict[str, Any]], **options: Any) -> Reply:
             request = options | {"model": self.setup.models.reflector, "messages": messages}
             before, started = ledger.cost_usd, time.monotonic()
@@ -162,7 +184,8 @@ class Proposer:
         async def try_tree(tree: Tree, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]] | str:
             why = self.gates.objection(tree, parent.tree)
             draft = Candidate("draft", tree.source, files=tree.files)
-            return why or await self.trials.try_draft(draft, [task for task in tasks if task in self._open])
+            fair = self._open.keys() - self.population.held(tree.files)
+            return why or await self.trials.try_draft(draft, [task for task in tasks if task in fair])
 
         def showable(rollouts: dict[str, Rollout]) -> dict[str, Rollout]:
             return {task: rollout for task, rollout in rollouts.items() if task in self._open}
@@ -172,6 +195,9 @@ class Proposer:
         return Situation(
             parent=parent,
             standing=ranking.standing(ranking.table.rows[parent.id]),
+            seed_score=ranking.standing(0).score,
+            goal=chosen.goal,
+            teacher=chosen.teacher,
             failures=failures,
             record=showable(population.record(parent.id)),
             broken=broken,
@@ -187,9 +213,18 @@ class Proposer:
             try_tree=try_tree,
             scope=lambda: self.gates.scope,
             spare_usd=lambda: self.trials.limits.allows(Outlay(usd=1))[0],
+            spare_rollouts=lambda: self.trials.limits.allows(self.trials.price(parent.id))[0],
             turns=self.policy.reflector_turns,
             entry=self.setup.entry,
             models=self.setup.models,
             settings=self.setup.settings,
             random=self._random,
         )
+
+
+def _is_preferred(operator: Operator, situation: Situation) -> bool:
+    """A cheap branch has few tries, so they go to what can learn from its teacher. Otherwise the goal decides."""
+    if situation.teacher:
+        return isinstance(operator, Reflect | Command)
+    leans = situation.goal == "cost" or situation.settings.goal == "score"
+    return not leans or getattr(operator, "goal", situation.goal) == situation.goal

@@ -14,6 +14,7 @@ from nooa_opt.stats import Z95
 
 _FREE = 0.1  # no saving counts beyond this share of the seed's cost, or calling no model would be worth any loss
 _BEYOND_HOPE = 0.5  # standard errors ahead of the seed. Less may be only the prior's hope for an edit that did nothing
+_APART = 1.645  # standard errors, which leave a one in twenty chance of the other order
 _HOPELESS = 1.3  # standard errors behind its parent, which leaves a one in ten chance
 
 
@@ -24,13 +25,16 @@ class Preferences:
     cost: str = "cost_usd"  # the table's measure of it
     tolerance: float = 0.0  # the share of its score that may be given up for a tenfold saving
     must_pass: Collection[str] = ()
+    goal: str | None = None
+    max_cost: float | None = None
+    max_latency: float | None = None
 
 
 class Ranking:
     """The table as it stood when this was made. Arrays have an entry for each row."""
 
     def __init__(self, table: Table, policy: Policy, wanted: Preferences, earlier: Estimate | None = None) -> None:
-        self.table, self._policy, self._wanted = table, policy, wanted
+        self.table, self._policy, self.wanted = table, policy, wanted
         self.cost = mean_per_task(table, wanted.cost)
         self.estimate = estimate(table, self.cost, policy, earlier)
         self.evidence = self.estimate.cells.evidence.sum(1)
@@ -38,17 +42,27 @@ class Ranking:
         self.allowed, self._ran_required = self._allowed(required), self.estimate.cells.ran[:, required].sum(1)
         edits = [sum(table.candidates[edit].operator != STACK for edit in line) for line in table.edits]
         self.merit = np.where(self.allowed, self.estimate.score - policy.edit_price * np.array(edits), -np.inf)
-        dearness = np.log10((self.cost / (self.cost[0] or self.cost.max() or 1) + _FREE) / (1 + _FREE))
-        # A saving counts only as far as the tasks get done, or failing for nothing would beat a weak seed.
-        self.value = self.merit - wanted.tolerance * dearness * np.where(dearness < 0, self.estimate.score, 1)
+        self._expense = self._means[2] if wanted.goal == "latency" else self.cost  # what the user wants less of
+        self.value = self.merit - self._discount() - self._charge()
         self.leader = int(self.value.argmax())
+
+    @property
+    def must_save(self) -> bool:
+        """Whether the leader is over a limit, or the user wants it cheaper or faster anyway."""
+        return self.wanted.goal in ("cost", "latency") or bool(self._excess[self.leader])
+
+    def are_tied(self, row: int, other: int) -> bool:
+        """Whether the evidence leaves it open which scores more."""
+        return bool(
+            abs(self.estimate.score[row] - self.estimate.score[other]) < _APART * self.estimate.error(other)[row]
+        )
 
     @cached_property
     def best(self) -> int:
         """What to ship: the cheapest that has matched the surest pick task for task, or else that pick."""
         ran = self.estimate.cells.ran
         matched = [row for row, tasks in self.savers().items() if (ran[row] & ran[self.surest])[tasks].all()]
-        return min(matched, key=lambda row: self.cost[row], default=self.surest)
+        return min(matched, key=lambda row: self._expense[row], default=self.surest)
 
     @cached_property
     def surest(self) -> int:
@@ -56,7 +70,7 @@ class Ranking:
 
         To displace the top score by being cheaper, any but its ancestors must lead by a standard error.
         """
-        top = int(np.where(self._measured, self.merit, -np.inf).argmax())
+        top = int(np.where(self._measured, self.merit - self._discount(), -np.inf).argmax())
         doubt = self.estimate.error(against=top)
         doubt[list(self.table.edits[top])] = 0
         row = int(np.where(self._measured, self.value - doubt, -np.inf).argmax())
@@ -65,7 +79,8 @@ class Ranking:
     def savers(self) -> dict[int, Array]:
         """Cheaper rewrites that have lost no task to the surest pick, each with the tasks on which to confirm that."""
         cells, surest, savers = self.estimate.cells, self.surest, {}
-        cheaper = self._offered & (self.cost < self._policy.saving * self.cost[surest])
+        cheaper = self._offered & (self._expense < self._policy.saving * self._expense[surest])
+        cheaper &= self._excess <= self._excess[surest]
         for row in set(map(int, np.flatnonzero(cheaper))) - self.table.edits[surest]:
             if not (cells.ran[row] & cells.ran[surest] & (cells.scores[row] < cells.scores[surest])).any():
                 savers[row] = np.flatnonzero(~(cells.fitted[row] | cells.fitted[surest]))[: self._policy.matching_tasks]
@@ -123,6 +138,32 @@ class Ranking:
         name = self.table.candidates[row].id
         return Standing(name, full_marks * score, (low, high), usd, tokens, seconds, int(self.evidence[row]))
 
+    def _discount(self) -> Array:
+        """The part of each score that counts for little: all of it over a limit, and gains if a saving is wanted."""
+        score, (left, slope) = self.estimate.score, self._policy.over_limit
+        spare = np.maximum(score - score[0], 0) * (self.wanted.goal in ("cost", "latency"))
+        counted = score - (1 - self._policy.saving_leaning) * spare
+        discount: Array = score - np.where(self._excess > 0, left * counted - slope * self._excess, counted)
+        return discount
+
+    def _charge(self) -> Array:
+        """What each pays for being dearer than the seed, or earns by being cheaper."""
+        rate = self.wanted.tolerance * (self._policy.score_leaning if self.wanted.goal == "score" else 1)
+        dearness = np.log10((self._expense / (self._expense[0] or self._expense.max() or 1) + _FREE) / (1 + _FREE))
+        # A saving counts only as far as the tasks get done, or failing for nothing would beat a weak seed.
+        charge: Array = rate * dearness * np.where(dearness < 0, self.estimate.score, 1)
+        return charge
+
+    @cached_property
+    def _excess(self) -> Array:
+        """How many tenfolds each is over the user's limits."""
+        excess, wanted = np.zeros(len(self.cost)), self.wanted
+        if wanted.max_cost:
+            excess += np.log10(np.maximum(self.cost / wanted.max_cost, 1))
+        if wanted.max_latency:
+            excess += np.log10(np.maximum(self._means[2] / wanted.max_latency, 1))
+        return excess
+
     def _unanimous(self, row: int) -> float | None:
         """0 or 1, if the row got just that on a fair sample. To show 5% for one that never passed would mislead."""
         cells = self.estimate.cells
@@ -141,7 +182,7 @@ class Ranking:
     @cached_property
     def _measured(self) -> Array:
         """The seed, and those that have fair evidence and have run every task that must pass."""
-        measured: Array = (self.evidence > 0) & (self._ran_required == len(self._wanted.must_pass))
+        measured: Array = (self.evidence > 0) & (self._ran_required == len(self.wanted.must_pass))
         measured[0] = True
         return measured
 

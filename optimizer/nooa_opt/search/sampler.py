@@ -1,6 +1,7 @@
 """Says which candidate should run which tasks next, and prices that against the user's limits."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Sampler:
         wanted = (
             self._topped_up(row, policy.front_tasks[0], policy.front_share) or self._unchecked(row) for row in rows
         )
-        return next(filter(None, wanted), None) or self._owed_to_savers()
+        return next(filter(None, wanted), None) or self._owed_to_savers() or self._owed_to_ties()
 
     def worth_buying(self, proposal: Outlay, markup: float) -> Wanted | None:
         """The most telling rollouts, if they should gain more than the same outlay would as part of a `proposal`.
@@ -87,6 +88,13 @@ class Sampler:
                     return table.candidates[row], tasks[: 2 * self.policy.batch]
         in_doubt = ranking.cost[ranking.leader] < self.policy.saving * ranking.cost[ranking.best]
         return self._topped_up(ranking.leader, self.policy.front_tasks[1], 0) if in_doubt else None
+
+    def _owed_to_ties(self) -> Wanted | None:
+        """More for neighbours on the front, until their order is clear or they have had their share."""
+        ranking = self.scoreboard.ranking
+        tied = {row for pair in pairwise(ranking.front()) if ranking.are_tied(*pair) for row in pair}
+        rows = sorted(tied, key=lambda row: (ranking.evidence[row], row))
+        return next(filter(None, (self._topped_up(row, 0, self.policy.tie_share) for row in rows)), None)
 
     def _topped_up(self, row: int, fewest: int, share: float) -> Wanted | None:
         """What the row lacks of as much evidence as this share of the limits buys."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nooa_opt.broker.core import Broker
 from nooa_opt.progress import Progress
-from nooa_opt.records import Candidate, Decision, Outcome
+from nooa_opt.records import Candidate, Decision, Outcome, Standing
 from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.front import hypervolume, non_dominated
 from nooa_opt.search.policy import Policy
@@ -30,7 +30,8 @@ class Scoreboard:
         self._population, self._policy, self._progress = population, policy, progress
         self.must_pass = [task.id for task in setup.search_tasks if task.must_pass]
         measure = "tokens" if setup.models.free else "cost_usd"
-        self._wanted = Preferences(measure, setup.settings.tolerance, frozenset(self.must_pass))
+        leaning = setup.settings.goal, setup.settings.max_cost, setup.settings.max_latency
+        self._wanted = Preferences(measure, setup.settings.tolerance, frozenset(self.must_pass), *leaning)
         self._ranking: Ranking | None = None
         self._ranked_at = (0, 0)
         self._decided_on: dict[str, int] = {}  # how many rollouts each candidate had at its latest decision
@@ -77,9 +78,12 @@ class Scoreboard:
         members, saved = map(ranking.standing, ranking.front()), self._policy.saving * cost(best)
         apart = (x for x in members if x.score < best.score or not saved <= cost(x) <= cost(best))
         front = non_dominated([best, *apart], cost)
+        if best not in front:  # it is the fastest, which the front's axes do not show
+            front = sorted([*front, best], key=cost)
+        front = [replace(x, tied_with=self._ties(x, front[place + 1 :])) for place, x in enumerate(front)]
         picks = {"best": best.id, "cheapest": next(x.id for x in front if x.score >= min(seed.score, best.score))}
-        if front[-1].score > best.score:
-            picks["top"] = front[-1].id
+        if (top := max(front, key=lambda x: x.score)).score > best.score:
+            picks["top"] = top.id
         limit = self._setup.settings.max_cost
         if limit is not None and (affordable := [x.id for x in front if cost(x) <= limit]):
             picks["under_max_cost"] = affordable[-1]
@@ -89,7 +93,7 @@ class Scoreboard:
             spent_usd=self._broker.spent_usd,
             rollouts=self._population.rollout_count,
             seed=seed,
-            best=best,
+            best=next(x for x in front if x.id == best.id),
             front=tuple(front),
             cost_unit=self._setup.models.cost_unit,
             picks=picks,
@@ -109,6 +113,10 @@ class Scoreboard:
         self._run.journal.set_fact("outcome", outcome)
         self._progress.front(outcome)
         return outcome
+
+    def _ties(self, member: Standing, dearer: list[Standing]) -> tuple[str, ...]:
+        rows = self.ranking.table.rows
+        return tuple(other.id for other in dearer if self.ranking.are_tied(rows[member.id], rows[other.id]))
 
     def _decision(self, row: int, accepted: bool, undecided: bool) -> Decision:
         ranking, broker = self.ranking, self._broker

@@ -39,7 +39,7 @@ class Table:
 
     @property
     def shown(self) -> Array:
-        """The tasks that were seen in making a row from its first parent."""
+        """The tasks that were seen in making a row from its first parent, or that its examples hold."""
         return self._marks[1, : len(self.rows), : len(self.tasks)]
 
     @property
@@ -53,14 +53,15 @@ class Table:
         scores = self["score"][self.ran]
         return float(scores.max()) if scores.size and scores.max() > scores.min() else 1.0
 
-    def add_candidate(self, candidate: Candidate) -> None:
+    def add_candidate(self, candidate: Candidate, held: frozenset[str] = frozenset()) -> None:
+        """`held` are the tasks whose answers ship with it."""
         row, parents = len(self.rows), [self.rows[name] for name in candidate.parents]
         inherited = self.candidates[parents[0]].shown if parents else frozenset()
         self.rows[candidate.id] = row
         self.candidates.append(candidate)
         self.parents.append(parents[0] if parents else NOBODY)
         self.edits.append(frozenset({row}).union(*(self.edits[parent] for parent in parents)))
-        for mark, tasks in ((1, candidate.shown - inherited | candidate.targets), (2, candidate.targets)):
+        for mark, tasks in ((1, candidate.shown - inherited | candidate.targets | held), (2, candidate.targets)):
             columns = self._columns_of(sorted(tasks & self._known))
             self._marks[mark, row, columns] = True
         self._keep_spare_columns()

@@ -21,6 +21,7 @@ def compare(
     cost: Callable[[Rollout], float],
     tolerance: float,
     earlier_looks: int = 0,
+    time_counts: bool = False,
 ) -> Comparison:
     """The three sequences hold the same tasks in the same order. A group of related tasks counts once, by its mean."""
     pairs = zip(tasks, seed, pick, strict=True)
@@ -31,15 +32,18 @@ def compare(
     differences = [ours.score - theirs.score for ours, theirs in zip(pick, seed, strict=True)]
     low, high = stats.paired_interval(differences, z)
     ratio, ratio_interval = stats.ratio_interval(list(map(cost, pick)), list(map(cost, seed)), z)
+    time_ratio, (_, slowest) = stats.ratio_interval([x.seconds for x in pick], [x.seconds for x in seed], z)
+    faster = time_counts and slowest < CHEAPER_BELOW
     verdict: VerdictName = "inconclusive"
     if high < 0 or broken:
         verdict = "worse"
     elif low > 0:
         verdict = "improved"
-    elif ratio_interval[1] < CHEAPER_BELOW and low > -tolerance:
+    elif (faster or ratio_interval[1] < CHEAPER_BELOW) and low > -tolerance:
         verdict = "cheaper"
     before, after = (stats.standing(side[0].candidate, side) for side in (seed, pick))
     result = Comparison(verdict, before, after, after.score - before.score, (low, high), ratio, ratio_interval)
+    result = replace(result, time_ratio=time_ratio if faster else None)
     return replace(result, confidence=1 - doubt, tolerance=tolerance, rows=len(tasks), must_pass_broken=broken)
 
 
@@ -68,9 +72,10 @@ def _by_group(tasks: Sequence[Task], rollouts: Sequence[Rollout]) -> list[Rollou
 def _claim(test: Comparison) -> str:
     if test.must_pass_broken:
         return f"is worse than the seed on {', '.join(test.must_pass_broken[:3])}, which must pass"
+    saving = "cheaper" if test.time_ratio is None else "faster"
     return {
         "improved": "is better than the seed",
-        "cheaper": f"is cheaper than the seed, and loses less than {100 * test.tolerance:g} points",
+        "cheaper": f"is {saving} than the seed, and loses less than {100 * test.tolerance:g} points",
         "worse": "is worse than the seed",
     }.get(test.verdict, "cannot be told from the seed")
 
@@ -85,9 +90,10 @@ def _about_best(outcome: Outcome) -> str:
     low, high = (f"{100 * end:+.0f}" for end in test.interval)
     count = test.pick.tasks
     tasks = f"{count} held-out tasks" if count >= test.rows else f"{test.rows} held-out tasks in {count} related groups"
+    time = "" if test.time_ratio is None else f" and {test.time_ratio:.2f} times the time"
     again = "" if test.confidence == 1 - DOUBT else " The interval is wider because this test was opened before."
     return (
         f"{best} {_claim(test)}: {test.pick.score:.0%} against {test.seed.score:.0%} on {tasks}"
         f" ({100 * test.gain:+.0f} points, {100 * test.confidence:.4g}% interval {low} to {high}),"
-        f" at {test.cost_ratio:.2f} times the cost.{again}"
+        f" at {test.cost_ratio:.2f} times the cost{time}.{again}"
     )

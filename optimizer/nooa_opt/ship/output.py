@@ -1,6 +1,7 @@
-"""`--output`: the best candidate as a file or, with `--edit`, as a folder of its files."""
+"""`--output`: the best candidate as a file, with any examples beside it or, with `--edit`, as a folder of its files."""
 
-from pathlib import Path
+import re
+from pathlib import Path, PurePosixPath
 
 from nooa_opt.errors import BadInput
 from nooa_opt.report.measured import as_measured
@@ -8,6 +9,7 @@ from nooa_opt.report.review import Review
 from nooa_opt.rewrite.trees.project import entry_path
 from nooa_opt.settings import Settings
 from nooa_opt.ship.files import require_writable, write_all, write_whole
+from nooa_opt.shipped import SUFFIX
 
 
 def require_fit_output(output: Path, settings: Settings) -> None:
@@ -33,5 +35,12 @@ def write_output(output: Path, review: Review) -> None:
     tree = as_measured(review, review.candidate("best")).tree
     if review.settings.edit:
         write_all({output / (path or entry_path(review.agent)): text for path, text in tree.items()})
-    else:
-        write_whole(output, tree.source)
+        return
+    source = tree.source
+    if output.is_file() or not output.exists():  # nothing can lie beside a pipe
+        for number, (path, text) in enumerate(tree.files.items()):
+            # Named after the output, so that it never replaces the examples of the agent itself.
+            beside = output.with_name(re.sub(r"[^\w.-]", "_", output.stem) + f"-{number + 1}" * bool(number) + SUFFIX)
+            source = source.replace(PurePosixPath(path).name, beside.name)
+            write_whole(beside, text)
+    write_whole(output, source)

@@ -105,7 +105,7 @@ async def test_a_switch_to_codeact_is_offered_once_in_a_run():
 
 
 def test_codeact_is_not_tried_where_judging_it_would_take_what_is_left():
-    assert not Tune().applies(replace(Story(NUMERIC).situation(), spare_usd=lambda: 0.1))
+    assert not Tune().applies(replace(Story(NUMERIC).situation(), spare_rollouts=lambda: 100))
 
 
 async def test_a_cheaper_model_aims_at_cost_and_a_dearer_one_at_score():

@@ -13,7 +13,7 @@ from pyflakes.messages import UndefinedLocal, UndefinedName
 from nooa_opt.rewrite.edits.blocks import Block, File, Part, inserted, spaced, statement
 from nooa_opt.rewrite.syntax import outline as read
 
-# Where each name lives in both our runtime and NVIDIA's.
+# Where each name lives in our runtime and, but for `nooa.recipes`, in NVIDIA's.
 _EXPORTS = {
     "nooa": "Agent strategy hidden spec PredictStrategy CodeActStrategy Context DynamicContext EventQuery "
     "GenerationError InvariantError",
@@ -22,8 +22,11 @@ _EXPORTS = {
     "nooa.agents": "TokenBudgetSummarizer MethodSummarizer",
     "nooa.agentdoc": "doc pformat pprint",
     "nooa.context_blocks": "ScopedContext",
+    "nooa.recipes": "Calculation Examples calculate majority",
     "nooa.unifiedllm.registry": "get_llm_client",
-    "pydantic": "BaseModel Field",
+    "pydantic": "BaseModel Field TypeAdapter",
+    "contextlib": "suppress",
+    "pathlib": "Path",
     "typing": "Annotated Any Dict List Literal Optional Set Tuple TypedDict Union",
     "collections.abc": "Callable Iterable Sequence",
     "collections": "Counter defaultdict deque",
@@ -51,6 +54,14 @@ def with_missing_imports(source: str, but: Collection[str] = ()) -> str:
         line = f"from {HOMES[name]} import {name}" if name in HOMES else f"import {name}"
         block = with_import(block, statement(line))
     return file.write(block)
+
+
+def are_importable(source: str, names: Collection[str]) -> bool:
+    """Whether the file gives none of these well-known names another meaning."""
+    lines = [x for x in read.parse(source).body if isinstance(x, read.Import)]
+    bound = ((read.bound_by(alias), getattr(line, "module", "") or "") for line in lines for alias in line.names)
+    foreign = {name for name, module in bound if module.partition(".")[0] != HOMES.get(name, "").partition(".")[0]}
+    return not set(names) & {*foreign, *read.outline(source)}
 
 
 def with_tidy_imports(before: str, after: str) -> str:

@@ -27,6 +27,11 @@ def with_value(source: str, knob: Knob, value: Any) -> str:
     return with_tidy_imports(source, file.write(within(file.block, knob.symbol)))
 
 
+def with_temperature(source: str, symbol: str, temperature: float) -> str:
+    """For a Predict method. A config that is defined elsewhere is left as it is."""
+    return with_value(source, Knob(symbol, "PredictConfig.temperature", "strategy", None, (), "default"), temperature)
+
+
 def _fields(source: str, node: Any, knob: Knob, value: Any) -> dict[str, Any]:
     """The fields of the symbol's node that change."""
     if knob.setting == "value":
@@ -48,23 +53,25 @@ def _strategy(source: str, call: Any, knob: Knob, value: Any) -> cst.Call:
     if not any(arg.keyword is None or arg.keyword.value == "strategy_instance" for arg in call.args):
         call = call.with_changes(args=[cst.Arg(cst.parse_expression("CodeActStrategy()")), *call.args])
     if knob.setting == "llm":
-        return _with_keyword(call, "llm", _client(source, knob, value))
+        return with_keyword(call, "llm", client_for(source, knob, value))
     if knob.setting == "CaptureConfig.max_stdout":
-        return _with_keyword(call, "truncation", f"TruncationConfig(capture=CaptureConfig(max_stdout={value}))")
+        return with_keyword(call, "truncation", f"TruncationConfig(capture=CaptureConfig(max_stdout={value}))")
     first, *others = call.args
-    name, config = _name(first.value), next((arg.value for arg in first.value.args), None)
+    name, config = _name(first.value), next((arg.value for arg in getattr(first.value, "args", ())), None)
     if knob.setting == "strategy":
         kept = [arg for arg in getattr(config, "args", ()) if arg.keyword.value != "max_iterations"]
         settings = ", ".join(f"{arg.keyword.value}={code_for(arg.value)}" for arg in kept)
         new = f"{value}(config={value.replace('Strategy', 'Config')}({settings}))" if kept else f"{value}()"
     else:
-        config = _with_keyword(config or cst.parse_expression("CodeActConfig()"), "max_iterations", str(value))
+        kind, keyword = knob.setting.split(".")
+        config = config or cst.parse_expression(f"{kind}()")
+        config = with_keyword(config, keyword, str(value)) if isinstance(config, cst.Call) else config
         new = f"{name}(config={code_for(config)})"
     result: cst.Call = call.with_changes(args=[first.with_changes(value=cst.parse_expression(new)), *others])
     return result
 
 
-def _client(source: str, knob: Knob, model: str) -> str:
+def client_for(source: str, knob: Knob, model: str) -> str:
     """The file's own client for that model, or else one with the endpoint, key and settings of the method's."""
     for name, symbol in read.outline(source).items():
         if name.isidentifier() and model_behind(source, getattr(symbol.node, "value", None)) == model:
@@ -79,7 +86,7 @@ def _double_quoted(code: str) -> str:
     return code if '"' in code or "\\" in code else code.replace("'", '"')
 
 
-def _with_keyword(call: Any, keyword: str, code: str) -> cst.Call:
+def with_keyword(call: Any, keyword: str, code: str) -> cst.Call:
     value = cst.parse_expression(code)
     args = [arg.with_changes(value=value) if arg.keyword and arg.keyword.value == keyword else arg for arg in call.args]
     if not any(arg.value is value for arg in args):
@@ -95,7 +102,7 @@ class _Setter(cst.CSTTransformer):
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
         given = any(arg.keyword and arg.keyword.value == self.keyword for arg in updated_node.args)
         hit = given and _name(updated_node) == self.callee
-        return _with_keyword(updated_node, self.keyword, self.code) if hit else updated_node
+        return with_keyword(updated_node, self.keyword, self.code) if hit else updated_node
 
 
 def _name(call: cst.CSTNode) -> str:

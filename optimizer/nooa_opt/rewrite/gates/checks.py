@@ -20,6 +20,7 @@ from nooa_opt.rewrite.trees.formats import unreadable
 from nooa_opt.rewrite.trees.kinds import is_python, python_files
 from nooa_opt.rewrite.trees.links import Links, defined_in
 from nooa_opt.rewrite.trees.project import Project
+from nooa_opt.shipped import is_examples
 from nooa_opt.tree import ENTRY, Tree
 from nooa_tasks import Signature, Task
 
@@ -76,7 +77,9 @@ class Gates:
             or changed_route(self._seed_clients, source)
             or self.scope.objection(tree, changed)
             or self._unrunnable(tree.source, tree.files)
-            or self._memorised.objection(changed, [self.seed, parent])
+            or self._memorised.objection(
+                {x: text for x, text in changed.items() if not is_examples(x)}, [self.seed, parent]
+            )
         )
 
     def _new_flaws(self, tree: Tree, changed: Mapping[str, str]) -> Iterator[str]:

@@ -6,15 +6,17 @@ import tomllib
 
 import yaml
 
+from nooa.recipes.neighbours import read_rows
 from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rewrite.syntax.markdown import FRONT_MATTER, sections
 from nooa_opt.rewrite.trees.kinds import language_of
+from nooa_opt.shipped import is_examples
 from nooa_opt.tree import ENTRY
 
 
 def unreadable(path: str, old: str | None, new: str) -> str | None:
     """Why `new` cannot stand in for `old`. A fault that the user's own file has too is excused."""
-    language = language_of(path)
+    language = "examples" if is_examples(path) else language_of(path)
     if (fault := _fault(language, new)) and (path == ENTRY or old is None or not _fault(language, old)):
         return fault
     if language == "python" and not fault and read.needs_later_python(new) and not read.needs_later_python(old or ""):
@@ -33,6 +35,8 @@ def _fault(language: str, text: str) -> str | None:
         match language:
             case "json":
                 json.loads(text.removeprefix(read.BOM))
+            case "examples":
+                read_rows(text.removeprefix(read.BOM), "the examples")
             case "toml":
                 tomllib.loads(text.removeprefix(read.BOM))
             case "yaml":

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nooa_opt.shipped import is_examples
 from nooa_opt.tree import ENTRY, Tree, is_plain_path
 
 
@@ -18,7 +19,7 @@ class Project:
 
     @property
     def is_one_file(self) -> bool:
-        return not (self.edit or self.seed.files or self.readable)
+        return not (self.edit or self.readable) and all(map(is_examples, self.seed.files))
 
     def path_of(self, path: str) -> str:
         return path or self.entry

@@ -12,6 +12,7 @@ from nooa_opt.rewrite.trees.local_modules import Imports, follow_imports
 from nooa_opt.rollout.sandbox.secrets import secrets_in, variable_secrets
 from nooa_opt.rollout.worker.paths import SITE_FOLDERS, is_secret
 from nooa_opt.settings import Settings
+from nooa_opt.shipped import examples_named_in, is_examples
 
 PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl", ".yaml", ".yml")
 # A folder's tables and JSON may hold answers, so those are editable only when they are named.
@@ -43,15 +44,19 @@ class Edited:
     skipped: dict[str, str] = field(default_factory=dict)  # why each file that looks editable is not
 
     def allows(self, name: str) -> bool:
-        """Whether a rewrite may write this path: the entry file, an editable file, or a new one in an edited folder."""
+        """Whether a rewrite may write this path: the entry file, an editable file, or a new one in an edited folder.
+
+        A file of examples may always be added beside the entry file.
+        """
         relative, path = PurePosixPath(name), self.project / name
         if name in self.files or (path == self.entry and not relative.is_absolute() and name == str(relative)):
             return True
+        in_edited = any(self._takes_new(PurePosixPath(folder), relative) for folder in self.named)
+        beside = is_examples(name) and path.parent == self.entry.parent and not relative.is_absolute()
         return (
             name == str(relative)
             and len(name) < 240
-            and relative.suffix in SUFFIXES
-            and any(self._takes_new(PurePosixPath(folder), relative) for folder in self.named)
+            and (beside or (in_edited and relative.suffix in SUFFIXES))
             and not os.path.lexists(path)
             and path.resolve() == path
             and not self.is_closed(path)
@@ -123,6 +128,17 @@ class Edited:
             if len(self.files) > MAX_FILES:
                 raise BadInput(f"--edit {self._name(folder)}: over {MAX_FILES:,} files would be editable. Name fewer.")
 
+    def add_examples(self, source: str) -> None:
+        """The files of examples that the agent names. They are part of it, so they need no option."""
+        for path in (self.entry.with_name(name) for name in examples_named_in(source)):
+            if path.is_file() and not self.is_closed(path.resolve()):
+                if not path.is_relative_to(self.project):
+                    raise BadInput(f"The agent's examples are in {path}. Run from a folder that holds that file.")
+                try:
+                    self.files[self._name(path)] = self.text_of(path)
+                except Unfit as unfit:
+                    raise BadInput(f"The agent's file of examples, {self._name(path)}, {unfit}.") from unfit
+
     def add_assets(self, skill: Path) -> None:
         """A skill refuses a file that is only linked into its folder, so a rollout needs a copy of each."""
         self.skills.append(self._name(skill))
@@ -147,6 +163,7 @@ def find_edited(settings: Settings, imports: Imports, private: set[Path]) -> Edi
     edited = Edited(Path.cwd(), Path(imports.agent_file), closed, list(variable_secrets(settings.allow_env)))
     for given in settings.edit:
         edited.add(given)
+    edited.add_examples(imports.seed)
     granted = [Path(path).resolve() for path in settings.allow_read if settings.edit]
     modules = [path for path in map(Path, imports.sources) if is_within(path, granted)]
     skills = {skill_of(edited.project / path) for path in (*map(Path, edited.files), *modules)}

@@ -17,6 +17,7 @@ from nooa_opt.rollout.sandbox.marks import Marks
 from nooa_opt.rollout.worker.paths import is_secret
 from nooa_opt.rollout.worker.policy import Policy
 from nooa_opt.settings import Settings
+from nooa_opt.shipped import is_examples
 
 _PROVIDERS = "OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|NVIDIA|NVIDIA_NIM|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|TOGETHER|XAI"
 PROVIDER_KEY = rf"(?:{_PROVIDERS})_API_KEY"
@@ -48,8 +49,8 @@ def read_project(settings: Settings, private_paths: Sequence[str]) -> Project:
         roots=[str(root) for root in imports.roots],
         modules=imports.modules,
         factory=imports.factory,
-        edited=[*edited.named, *edited.skills],
-        files=edited.files | entry if edited.named else {},
+        edited=[*edited.named, *edited.skills, *filter(is_examples, edited.files)],
+        files=edited.files | entry if edited.named or edited.files else {},
         assets={name: base64.b64encode(data).decode() for name, data in edited.assets.items()},
         libraries=sorted(imports.libraries),
         readable=[_readable(path, private) for path in settings.allow_read],

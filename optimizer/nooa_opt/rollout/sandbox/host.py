@@ -78,7 +78,7 @@ class Host:
 
         The server first imports those of `imported` that it knows to be safe.
         """
-        tree = self._trees.with_changes(changes) if self.policy.edited else None
+        tree = self._trees.with_changes(changes) if self.policy.edited or changes else None
         scratch = _temporary_folder(self.home)
         start, mask = Start(scratch.name), self.mask
         if tree:

@@ -1,0 +1,87 @@
+"""Whole runs that widen the front, or lean one way."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import nooa_opt
+from tests.support.command import command
+from tests.support.model_server import prompt_of, value
+from tests.support.tickets import ROUTER, write_tickets
+
+HINT = "Greetings count too."
+PRICES = ["--price", "openai/big=8,32", "--price", "openai/small=1,4", "--price", "openai/reflector=3,15"]
+
+
+def message_of(request):
+    return re.findall(r"message = '(.*)'", prompt_of(request))[-1]
+
+
+def two_models(serve, truth):
+    """The big model is always right. The small one needs a hint, which takes the big one's trace to find."""
+
+    def script(request):
+        prompt = prompt_of(request)
+        if request["model"] == "reflector":
+            method = 'async def route(self, message: str) -> Team:\n        """Choose the team. ' + HINT
+            edit = f'Add a hint.\n```python\nclass Triage(Agent):\n    {method}"""\n        ...\n```'
+            return edit if "How the dearer agent" in prompt else "I see nothing."
+        right = request["model"] == "big" or HINT in prompt or message_of(request)[-1] < "p"
+        return value(
+            truth[message_of(request)] if right else min({"billing", "account"} - {truth[message_of(request)]})
+        )
+
+    models = ["--model", "openai/big", "--model", "openai/small", "--reflector", "openai/reflector"]
+    return [*models, "--api-base", serve(script).url]
+
+
+def test_a_flawless_agent_gets_five_times_cheaper_under_default_settings(serve):
+    Path("agent.py").write_text(ROUTER)
+    options = two_models(serve, write_tickets(300, telling=0))
+    result = command("evolve", "agent.py", "--suite", "tickets.csv", *options, *PRICES, "--json").json
+    best = nooa_opt.load().source()
+    assert (result["verdict"], HINT in best, "openai/small" in best) == ("cheaper", True, True)
+    assert result["best"]["cost_usd"] < result["seed"]["cost_usd"] / 5
+    assert result["rollouts"] < 900
+
+
+def test_examples_ship_with_the_agent_and_are_never_evidence_for_it(serve):
+    Path("agent.py").write_text(ROUTER)
+    truth = write_tickets(160)
+
+    def script(request):
+        return value(truth[message_of(request)] if len(request["messages"]) > 2 else "billing")
+
+    options = ["--suite", "tickets.csv", *serve(script).options()]
+    recipes = ["--operator", "retrieve,cascade", "--max-rollouts", "300", "--output", "best.py", "--json"]
+    assert command("evolve", "agent.py", *options, *recipes).json["verdict"] == "improved"
+    run = nooa_opt.load()
+    data = run.files()["agent.examples.jsonl"]
+    assert Path("best.examples.jsonl").read_text() == data
+    assert "best.examples.jsonl" in Path("best.py").read_text()
+    holders = [x for x in run.review.journal.rollouts() if run.review.candidate(x.candidate).files]
+    assert holders
+    assert not [x for x in holders if run.review.journal.trace(x).inputs["message"] in data]
+    assert min(member.tokens for member in run.outcome.front) == 0
+
+    command("apply")
+    held = data.count("\n")
+    said = command("eval", "agent.py", *options, "--json")
+    assert said.json["tasks"] == 160 - held
+    assert f"{held} tasks are left out" in said.err
+    command("apply", "--undo")
+    assert (Path("agent.py").read_text(), Path("agent.examples.jsonl").exists()) == (ROUTER, False)
+
+
+@pytest.mark.parametrize(("limit", "small"), [([], False), (["--max-cost", "0.0004"], True)])
+def test_a_limit_on_cost_decides_which_is_best(serve, limit, small):
+    Path("agent.py").write_text(ROUTER)
+    options = [*two_models(serve, write_tickets(60)), *PRICES, "--operator", "tune", *limit]
+    result = command("evolve", "agent.py", "--suite", "tickets.csv", *options, "--json").json
+    assert ("openai/small" in nooa_opt.load().source()) == small
+    assert len(result["front"]) == 2
+
+
+def test_an_unknown_goal_is_refused():
+    assert "score, cost or latency" in command("evolve", "a.py", "--suite", "x", "--goal", "fast", status=2).err
