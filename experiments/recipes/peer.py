@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -41,6 +42,13 @@ class Constrained(dspy.LM):
     supported_params = frozenset({"response_format", "temperature", "max_tokens"})
 
 
+class Brief(dspy.JSONAdapter):
+    """dspy lists all 77 intents again after each message, where no cache helps. That is too slow on two cores."""
+
+    def user_message_output_requirements(self, signature):
+        return "Respond with a JSON object that has the field `intent`."
+
+
 def correct(example, prediction, *_):
     return example.intent == prediction.intent
 
@@ -59,14 +67,19 @@ def main(name, url):
     fields = {"text": (str, dspy.InputField()), "intent": (intents, dspy.OutputField())}
     program = dspy.Predict(dspy.Signature(fields, Path("instructions.txt").read_text()))
     dspy.configure_cache(enable_disk_cache=False)
-    dspy.configure(lm=model("search"), adapter=dspy.JSONAdapter())
+    dspy.configure(lm=model("search"), adapter=Brief())
     if name == "BootstrapFewShot":
         program = dspy.BootstrapFewShot(metric=correct).compile(program, trainset=train)
     else:  # By default it also runs the model on four neighbours before each call, which only adds tokens here.
         vectors = embedder([example.text for example in train])
         program = dspy.KNNFewShot(NEIGHBOURS, train, vectors, max_bootstrapped_demos=0).compile(program)
-    with dspy.context(lm=model("test")):
-        print(json.dumps([correct(example, program(text=example.text)) for example in test]))
+
+    def mark(example):
+        with dspy.context(lm=model("test")):
+            return correct(example, program(text=example.text))
+
+    with ThreadPoolExecutor(4) as pool:
+        print(json.dumps(list(pool.map(mark, test))))
 
 
 if __name__ == "__main__":

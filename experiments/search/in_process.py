@@ -101,6 +101,7 @@ def play(profile, seed, policy=POLICY, scale=1.0, sealed=0):
         models=Models(("task",), "reflector", {"task": Price(*(usd / 1e6 for usd in TASK_PRICE))}, why=""),
         concurrency=8,
         entry=None,
+        has_recipes=False,
     )
     run = SimpleNamespace(id="r1", journal=Journal(":memory:"), archive=direct)
     search = Search(setup, run, direct, direct, [direct], direct, Progress(), policy)

@@ -51,6 +51,7 @@ class Situation:
     models: Models
     settings: Settings
     random: Random
+    has_recipes: bool = True  # whether the agent's runtime has `nooa.recipes`
 
     @property
     def answers_in_numbers(self) -> bool:

@@ -40,5 +40,5 @@ def _used(situation: Situation, rollout: Rollout, knob: Knob) -> float:
     if limit == "max_tokens":
         return knob.value if limit in rollout.feedback else max(replies, default=0) / CHARACTERS_PER_TOKEN
     if limit in ("max_length", "max_depth"):
-        return knob.value * any(_CUT in text for text in shown)
+        return float(knob.value) * any(_CUT in text for text in shown)
     return max(map(len, shown), default=0)

@@ -66,6 +66,7 @@ def render(template: str, situation: Situation, **fields: Any) -> str:
     scope = {"rules": situation.scope().rules(), "project": situation.scope().project}
     state |= {"teacher": situation.teacher, "serving": _models_called(situation) or situation.models.allowed[:1]}
     state |= {"cost": situation.models.cost(situation.standing), "cost_unit": situation.models.cost_unit}
+    run["has_recipes"] = situation.has_recipes
     run["examples"] = {"name": data_name(situation), "count": data_text(situation).count("\n")}
     return _TEMPLATES.get_template(f"{template}.md").render(**scope, **run, **state, **fields).strip()
 

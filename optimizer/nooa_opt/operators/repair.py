@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from nooa_opt.operators.base import Situation
+from nooa_opt.operators.recipes import RECIPES
 from nooa_opt.operators.reflector import NO_REASON, consult
 from nooa_opt.operators.traces import cut, quoted_traces
 from nooa_opt.records import STACK, Candidate, Goal, Proposal, Rejection, Rollout
@@ -14,7 +15,7 @@ from nooa_opt.rewrite.trees.changes import tree_changes
 from nooa_opt.tree import ENTRY
 
 CRASH_ROOM = 6_000  # a traceback says most of it
-_NOT_WRITTEN_BY_A_MODEL = ("examples", "tune", STACK)
+_NOT_WRITTEN_BY_A_MODEL = ("examples", "tune", STACK, *(recipe.name for recipe in RECIPES))
 
 
 class Repair:

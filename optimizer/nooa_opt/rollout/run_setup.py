@@ -42,6 +42,7 @@ class RunSetup:
     models: Models
     workers: Workers
     files: Mapping[str, str] = field(default_factory=dict)  # the seed's, as in `Candidate.files`
+    has_recipes: bool = True  # whether the agent's runtime has `nooa.recipes`
 
     def editable(self, path: str) -> bool:
         """Whether a rewrite may write this path: the entry file, one of `files`, or a new one in an edited folder."""
@@ -196,4 +197,5 @@ async def open_setup(settings: Settings) -> AsyncIterator[RunSetup]:
         models = choose_models(settings, description.models)
         await _try_live_inputs(suite, workers, models)
         await models.warm_up()
-        yield RunSetup(settings, source, suite, entry, search_tasks, test_tasks, models, workers, workers.edited.files)
+        setup = RunSetup(settings, source, suite, entry, search_tasks, test_tasks, models, workers)
+        yield replace(setup, files=workers.edited.files, has_recipes=description.has_recipes)

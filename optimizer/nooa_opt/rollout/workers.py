@@ -57,6 +57,7 @@ class Description(BaseModel, frozen=True):
     methods: list[Signature]
     models: list[str]  # those that the file makes clients for, as it loads or in its agents' constructors
     needy: dict[str, list[str]]  # the agents that cannot be made, with the arguments that they lack
+    has_recipes: bool = True  # NVIDIA's runtime lacks `nooa.recipes`
     needs: list[str] = []  # the options without which it loaded otherwise than outside the sandbox
 
 

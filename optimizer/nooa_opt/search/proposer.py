@@ -219,6 +219,7 @@ class Proposer:
             models=self.setup.models,
             settings=self.setup.settings,
             random=self._random,
+            has_recipes=self.setup.has_recipes,
         )
 
 

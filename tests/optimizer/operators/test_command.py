@@ -76,15 +76,15 @@ def names(**options):
 
 def test_operators_are_chosen_by_name_and_the_command_takes_reflects_place():
     Path("mine.py").write_text("class Shout:\n    name = 'shout'\n    applies = propose = print\n")
-    assert names() == ["reflect", "repair", "examples", "tune", "distil", "merge"]
-    assert names(reflector_command="true") == ["command", *names()[1:]]
+    assert names()[-6:] == ["reflect", "repair", "examples", "tune", "distil", "merge"]
+    assert names(reflector_command="true") == [name.replace("reflect", "command") for name in names()]
     assert names(operator=("tune,merge", "mine:Shout", "tune")) == ["tune", "merge", "shout"]
 
 
 @pytest.mark.parametrize(
     ("options", "why"),
     [
-        ({"operator": ("reflec",)}, "choose from reflect"),
+        ({"operator": ("reflec",)}, "choose from .*reflect"),
         ({"operator": ("nowhere:Thing",)}, "nowhere"),
         ({"operator": ("json:dumps",)}, "is no operator"),
         ({"reflector_command": "no-such-editor --yes"}, "no program 'no-such-editor'"),

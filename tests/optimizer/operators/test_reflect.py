@@ -81,7 +81,7 @@ async def test_an_overflow_is_retried_with_less_and_any_other_refusal_is_a_rejec
     story = Story(AGENT, CallRefused("too long", "context_overflow"), fenced(CHILD), CallRefused("no", "filtered"))
     story.exchanges = [Exchange("big", [], {"content": "x" * 50_000})]
     assert (await Reflect().propose(story.situation())).source == CHILD
-    assert len(str(story.asked[1])) < 0.6 * len(str(story.asked[0]))
+    assert len(str(story.asked[1][-1])) < 0.6 * len(str(story.asked[0][-1]))
     assert "refused the request: no" in (await Reflect().propose(story.situation())).why
 
 

@@ -56,7 +56,7 @@ class Stage:
         models = Models((self.model,), "reflector", {self.model: Price(1e-6, 1e-6)}, "")
         setup = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
         setup.suite = Suite("", tasks, needs_strong_model=self.hard)
-        vars(setup).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={})
+        vars(setup).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={}, has_recipes=False)
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
         search = Search(setup, run, self, self, [self], self, Progress(), policy)
         outcome = await search.complete()

@@ -214,8 +214,8 @@ def test_max_cost_picks_the_best_that_is_cheap_enough(serve):
 
     shop.write_files()
     result = evolve(serve(model), "--max-cost", 0.0002).json
-    assert (result["picks"]["best"], result["picks"]["under_max_cost"]) == ("c1", "c0")
-    assert result["best"]["cost_usd"] > 0.0002 > result["seed"]["cost_usd"]
+    assert [result["picks"][role] for role in ("best", "under_max_cost", "top")] == ["c0", "c0", "c1"]
+    assert result["front"][-1]["cost_usd"] > 0.0002 > result["best"]["cost_usd"]
 
 
 def test_a_seed_that_only_crashes_shows_its_error(serve):

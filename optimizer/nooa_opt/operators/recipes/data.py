@@ -40,6 +40,8 @@ class Forecast(NamedTuple):
 
 def data_name(situation: Situation) -> str | None:
     """The file that the parent has, or may add. None if no file may lie beside the agent."""
+    if not situation.has_recipes:
+        return None
     project = situation.scope().project
     stem = posixpath.basename(project.entry).removesuffix(".py")
     names = [*examples_named_in(situation.parent.source), stem + SUFFIX, f"{stem}-2{SUFFIX}"]

@@ -37,7 +37,7 @@ class Compute(Recipe):
     name, imports = "compute", ("Calculation", "calculate")
 
     def moves(self, situation: Situation) -> Iterator[Move]:
-        site = _direct(situation)
+        site = _direct(situation) if situation.has_recipes else None
         if (
             site
             and situation.answers_in_numbers
@@ -50,7 +50,7 @@ class Vote(Recipe):
     name, imports = "vote", ("majority", "PredictConfig", *AFRESH)
 
     def moves(self, situation: Situation) -> Iterator[Move]:
-        sites = methods_of_agent(situation)
+        sites = methods_of_agent(situation) if situation.has_recipes else []
         asked = [site for site in sites if read.is_model_driven(site.method)]
         if not (situation.failures and situation.answers_are_short and len(asked) == 1 and can_ask_afresh(asked[0])):
             return

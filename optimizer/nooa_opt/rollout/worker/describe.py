@@ -1,6 +1,7 @@
 """Finds the agents in a loaded file, and the methods that a suite could call."""
 
 import contextlib
+import importlib.util
 import inspect
 import sys
 import typing
@@ -25,6 +26,12 @@ def agents_in(module: ModuleType) -> dict[str, type]:
 def needs(agent: type) -> list[str]:
     """The arguments that its constructor cannot do without."""
     return _required(list(inspect.signature(agent.__init__).parameters.values())[1:])  # type: ignore[misc]
+
+
+def described(agents: list[type], needy: dict[str, list[str]]) -> dict[str, Any]:
+    """The fields of a `Description`."""
+    methods = [method for agent in agents for method in methods_of(agent)]
+    return {"methods": methods, "needy": needy, "has_recipes": importlib.util.find_spec("nooa.recipes") is not None}
 
 
 def methods_of(agent: type) -> list[dict[str, Any]]:

@@ -117,7 +117,7 @@ async def _describe(module: ModuleType, default: Any) -> dict[str, Any]:
         # A constructor may name a model. If it fails, and the class is the entry's, the first rollout says how.
         with contextlib.suppress(Exception, runtimes.CalledAtImport):
             _construct(agent, default)
-    return {"methods": [method for agent in usable for method in describe.methods_of(agent)], "needy": needy}
+    return describe.described(usable, needy)
 
 
 async def _build(factory: str, default: Any) -> Any:
@@ -142,7 +142,7 @@ async def _describe_built(policy: Policy, default: Any) -> dict[str, Any]:
     for kind in type(made).__mro__:
         module = sys.modules.get(kind.__module__)
         if getattr(module, "__file__", None) == entry.__file__ and kind.__name__ in describe.agents_in(entry):
-            return {"methods": describe.methods_of(kind), "needy": {}}
+            return describe.described([kind], {})
     raise TypeError(f"--factory {policy.factory} gives a {type(made).__name__}, not an agent that this file defines.")
 
 
