@@ -61,9 +61,10 @@ class Comparisons:
         changes, new = self.scores[row] - self.before[row], self.ancestor[row] == NOBODY
         aimed, known, new = self.ran[row] & self.targets[row], self.evidence[row] & ~new, self.evidence[row] & new
         better, worse = (changes[known] > 0).sum(), (changes[known] < 0).sum()
+        mean = self.scores[row][new].sum() / max(1, new.sum()) * self.full_marks
         parts = [
-            (aimed, f"better on {(changes[aimed] > 0).sum()} of {aimed.sum()} tasks that it was shown"),
-            (known, f"better on {better} and worse on {worse} of {known.sum()} unseen"),
-            (new, f"{self.scores[row][new].sum() / max(1, new.sum()) * self.full_marks:.0%} on {new.sum()} new"),
+            (aimed, f"better on {(changes[aimed] > 0).sum()} of the {aimed.sum()} failures that it was written for"),
+            (known, f"better on {better} and worse on {worse} of {known.sum()} other tasks"),
+            (new, f"{mean:.0%} on {new.sum()} tasks that its parent has not run"),
         ]
         return "; ".join(words for tasks, words in parts if tasks.any())

@@ -32,4 +32,4 @@ def announce_run(setup: RunSetup, progress: Progress) -> None:
         wins = (n for n in range(1, sealed + 1) if stats.paired_interval([1.0] * n + [0.0] * (sealed - n))[0] > 0)
         needed = next(wins, None)
         reach = f"only a gain of {100 * needed / sealed:.0f} points or more" if needed else "no gain at all"
-        progress.note(f"So small a test can confirm {reach}. Add tasks, or raise --holdout.")
+        progress.note(f"With {sealed} held-out tasks, the test can confirm {reach}. Add tasks, or raise --holdout.")

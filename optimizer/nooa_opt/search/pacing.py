@@ -92,7 +92,7 @@ class Pacing:
         if not failures.in_the_open(leader):
             return f"{leader.id} fails only tasks that are kept hidden from operators, to judge their edits"
         if not failures.showable(leader):
-            return f"the reflector saw no edit that would help with any failure of {leader.id} that it may be shown"
+            return f"the reflector saw no edit that would help with the failures of {leader.id}"
         without = "" if self.setup.models.reflector else " without a --reflector"
         return f"no operator has anything left to try{without}"
 

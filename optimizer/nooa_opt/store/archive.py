@@ -72,6 +72,7 @@ class Archive:
         """`by_path` puts the agent's file at its path, as it must be among other files."""
         self._path, self._run = path.absolute(), run
         self._entry = entry_path(agent) if by_path else Path(agent).name
+        self._left_off = entry_path(agent).removesuffix(self._entry)  # its examples must still lie beside it
         self._blobs: dict[str, bytes] = {}  # by text, so that a file which many candidates hold is hashed once
         self._folders: dict[str, str] = {}  # the trees of those candidates that have several files
         # Only this run moves its branches, so they are read once.
@@ -82,7 +83,8 @@ class Archive:
     def add(self, candidate: Candidate) -> None:
         """Commits a candidate on its parents, unless it is there already."""
         with saving(self._path):
-            tree = self._tree({**candidate.files, self._entry: candidate.source})
+            others = {path.removeprefix(self._left_off): text for path, text in candidate.files.items()}
+            tree = self._tree(others | {self._entry: candidate.source})
             if candidate.files:
                 self._folders[candidate.id] = tree
             parents, known = self._names(candidate.parents), self._tips.get(candidate.id)

@@ -99,7 +99,12 @@ def start_run(
         journal = stack.enter_context(closing(Journal(_RUNS / name / JOURNAL)))
         _refuse_changes(name, journal.fact("identity", dict[str, str]) or {}, identity)
         journal.set_fact("settings", settings)
-        yield ActiveRun(name, journal, Archive(ARCHIVE, name, settings.agent, by_path=bool(settings.edit)))
+        try:
+            yield ActiveRun(name, journal, Archive(ARCHIVE, name, settings.agent, by_path=bool(settings.edit)))
+        except BadInput:
+            if not (resumed or journal.rollout_count() or journal.spending()):
+                shutil.rmtree(_RUNS / name)  # As the latest run, it would hide the one before it.
+            raise
 
 
 def lock(folder: Path, patience: float) -> "BaseFileLock":

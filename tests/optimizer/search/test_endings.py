@@ -86,7 +86,7 @@ async def test_a_failure_that_no_edit_can_help_is_asked_about_twice_and_no_more(
     stage.propose = diagnose
     outcome = await stage.search(tasks=TASKS[:60], concurrency=1)
     assert sorted(shown) == sorted(2 * [task for task in open_tasks(TASKS[:60], POLICY) if task.endswith("0")])
-    assert "the reflector saw no edit that would help with any failure of c0" in outcome.ended
+    assert "the reflector saw no edit that would help with the failures of c0" in outcome.ended
 
 
 async def test_the_embedded_model_gets_only_a_short_try_at_a_suite_that_is_beyond_it():

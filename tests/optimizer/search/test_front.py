@@ -85,3 +85,10 @@ def test_a_limit_on_cost_decides_which_is_best(serve, limit, small):
 
 def test_an_unknown_goal_is_refused():
     assert "score, cost or latency" in command("evolve", "a.py", "--suite", "x", "--goal", "fast", status=2).err
+
+
+def test_a_run_that_is_refused_before_it_spends_anything_leaves_no_trace(serve):
+    Path("agent.py").write_text(ROUTER)
+    options = two_models(serve, write_tickets(60))
+    command("evolve", "agent.py", "--suite", "tickets.csv", *options, *PRICES, "--budget", "0", status=2)
+    assert nooa_opt.runs() == []
