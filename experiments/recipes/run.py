@@ -37,7 +37,7 @@ EXAMPLES, TEST_MESSAGES = 1000, 200
 OURS, NEIGHBOUR, PEERS = "nooa-opt", "nearest neighbour", ("KNNFewShot", "BootstrapFewShot")
 OPTIONS = {
     "banking77": {"model": "local/135M", "max_rollouts": 1500},
-    "gsm8k": {"model": "local/1.7B", "max_rollouts": 240},
+    "gsm8k": {"model": "local/1.7B", "max_rollouts": 230},
 }
 METHODS = {"banking77": (OURS, NEIGHBOUR, *PEERS), "gsm8k": (OURS,)}
 

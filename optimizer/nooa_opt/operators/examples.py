@@ -19,9 +19,7 @@ class Examples:
 
     def applies(self, situation: Situation) -> bool:
         site, settings = answering_site(situation), situation.settings
-        if not site or "examples" in site.strategy_keywords:  # it already gets those that suit each call
-            return False
-        if not situation.scope().allows(site.symbol, "docstring", site.path):
+        if not site or not situation.scope().allows(site.symbol, "docstring", site.path):
             return False
         pool = list(example_pool(situation, 100).values())
         # A reflector can teach the form of an open-ended answer in fewer tokens than examples do.

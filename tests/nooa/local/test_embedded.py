@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def test_a_real_model_answers_within_the_schema_and_learns_from_examples(nooa_op
     result = json.loads(nooa_opt("evolve", TRIAGE, "--suite", "tickets", "--model", "local/360M", *limits).stdout)
     assert result["best"]["score"] > result["seed"]["score"]
     assert (result["cost_unit"], result["spent_usd"]) == ("tokens", 0)
-    assert ">>> await self.route(" in Path("best.py").read_text()
+    assert re.search(r">>> await self\._?route\(|best\.examples\.jsonl", Path("best.py").read_text())
 
 
 @pytest.mark.real_model

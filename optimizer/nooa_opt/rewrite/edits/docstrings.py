@@ -23,8 +23,8 @@ def with_examples(source: str, owner: str, method: str, examples: Sequence[Examp
 
 
 def with_instruction(source: str, owner: str, method: str, sentence: str) -> str:
-    """The method loses its examples, and gains a last paragraph."""
-    return _rewritten(source, owner, method, [], lambda text, indent: f"{text}\n\n{indent}{sentence}".lstrip())
+    """The method loses its examples, and gains a last line."""
+    return _rewritten(source, owner, method, [], lambda text, indent: f"{text}\n{indent}{sentence}".lstrip())
 
 
 def with_summary_only(source: str, owner: str, method: Function) -> str:
