@@ -6,6 +6,8 @@ from typing import Any
 
 def said(message: dict[str, Any]) -> str:
     content = message.get("content")
+    if isinstance(content, str) and not message.get("tool_calls"):
+        return content
     parts = [_part(part) for part in content] if isinstance(content, list) else [plain(content or "")]
     return "\n".join(filter(None, [*parts, *map(_call, _calls(message))]))
 

@@ -11,7 +11,7 @@ from nooa_opt.cli.options import Json, RunName
 from nooa_opt.cli.output import complain, show, show_exactly, show_json
 from nooa_opt.errors import BadInput
 
-CANDIDATE_HELP = "An id such as c3, or seed, best, cheapest or under_max_cost."
+CANDIDATE_HELP = "An id such as c3, or seed, best, top, cheapest or under_max_cost."
 CandidateName = Annotated[str, typer.Argument(metavar="C", help=CANDIDATE_HELP)]
 
 
@@ -32,7 +32,7 @@ def front(
     as_json: Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the front as CSV.")] = False,
 ) -> None:
-    """Show the verdict and the front over score and cost."""
+    """Show the verdict, and the best trade-offs between score and cost."""
     from nooa_opt import api, escaping
     from nooa_opt.report import tables, terminal
 
@@ -47,7 +47,7 @@ def front(
 
 
 def log(run: RunName = None, as_json: Json = False) -> None:
-    """Show the lineage, with rejected proposals and why."""
+    """List every proposed rewrite, and what became of it."""
     from nooa_opt import api
     from nooa_opt.report import terminal
 
@@ -68,7 +68,7 @@ def show_candidate(
 ) -> None:
     """Show a candidate and its results, or one trace."""
     from nooa_opt import api
-    from nooa_opt.report import details
+    from nooa_opt.report import details, shipped_data
 
     _at_most_one(source=source, task=task is not None)
     _at_most_one(source=source, json=as_json)
@@ -81,7 +81,7 @@ def show_candidate(
     elif task is None and as_json:
         show_json({"run": review.id} | vars(review.profile(candidate)))
     elif task is None:
-        show(details.profile_view(review.profile(candidate)))
+        show(details.profile_view(review.profile(candidate), shipped_data.first_rows(candidate.tree)))
     elif as_json:
         samples = [vars(rollout) | vars(trace) for rollout, trace in review.traces(candidate.id, task)]
         show_json({"run": review.id, "candidate": candidate.id, "task": task, "rollouts": samples})

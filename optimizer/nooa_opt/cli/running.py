@@ -27,6 +27,7 @@ def evolve(
     from nooa_opt.report import terminal
     from nooa_opt.report.measured import moving_notes
     from nooa_opt.report.review import supported
+    from nooa_opt.report.spending import spending
 
     try:
         with stdout_kept_clear():
@@ -39,7 +40,8 @@ def evolve(
         complain(result.summary)
     else:
         won = supported(result.outcome, result.outcome.best.id)
-        show(terminal.ending(result.outcome), *(() if won else moving_notes(result.review)))
+        summary = terminal.ending(result.outcome, spending(result.review))
+        show(summary, *(() if won else moving_notes(result.review)))
 
 
 @with_settings(*SCORING)

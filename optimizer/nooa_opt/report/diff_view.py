@@ -6,9 +6,12 @@ from rich.console import RenderableType, group
 
 from nooa_opt.report.details import evidence_view
 from nooa_opt.report.difference import Difference, label, name_of_files
-from nooa_opt.report.lines import hunks
+from nooa_opt.report.lines import marked_lines
 from nooa_opt.report.terminal import VERDICT_STYLES, table, text
 from nooa_opt.rewrite.syntax.changes import Change
+
+_SIGNS = {"same": " ", "old": "-", "new": "+"}
+_STYLES = {"same": "", "old": "red", "new": "green"}
 
 
 @group()
@@ -27,7 +30,7 @@ def difference_view(difference: Difference) -> Iterator[RenderableType]:
     for evidence in difference.evidence:
         yield from ("", evidence_view(evidence, difference.gists))
     if not difference.evidence:
-        yield from ("", "These two share no task that counts as evidence.")
+        yield from ("", "These two have not both run a task that would be a fair comparison.")
     if difference.steps:
         yield from ("", text("Why", "bold"))
         yield table(["", "", ""], ([step.id or "", step.operator, step.reason] for step in difference.steps))
@@ -40,9 +43,7 @@ def difference_view(difference: Difference) -> Iterator[RenderableType]:
 
 def _change_lines(change: Change) -> Iterator[RenderableType]:
     yield text(change.symbol, "bold cyan").append(f"  {label(change)}", "not bold")
-    for number, hunk in enumerate(hunks(change.before, change.after)):
+    for number, hunk in enumerate(marked_lines(change.before, change.after)):
         if number:
             yield text("  ⋮", "dim")
-        for changed, old, new in hunk:
-            yield from (text(f"- {line}", "red") if changed else text(f"  {line}") for line in old)
-            yield from (text(f"+ {line}", "green") for line in new if changed)
+        yield from (text(f"{_SIGNS[mark]} {line}", _STYLES[mark]) for mark, line in hunk)

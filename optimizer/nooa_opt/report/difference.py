@@ -6,9 +6,11 @@ from nooa_opt.records import SEED, Candidate
 from nooa_opt.report.evidence import Evidence
 from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review, Step
+from nooa_opt.report.shipped_data import abridged, shipped_notices
 from nooa_opt.report.usage import usage_notices
 from nooa_opt.rewrite.syntax.changes import Change, Notice
 from nooa_opt.rewrite.trees.changes import file_changes, tree_notices, whole_change
+from nooa_opt.shipped import is_examples
 
 LISTED_TASKS = 40
 
@@ -32,7 +34,7 @@ class Difference:
 def difference(
     review: Review, before: Candidate, after: Candidate, *, by_symbol: bool = True, in_use: bool = True
 ) -> Difference:
-    """Without `by_symbol`, nothing is parsed: each file is one change, and there are no notices.
+    """Without `by_symbol`, nothing is parsed: each file is one change, and the only notices are of shipped data.
 
     Without `in_use`, there are none on its tools and its model, which take longer to find.
     """
@@ -40,8 +42,13 @@ def difference(
     paths, changed = old.differences(new), []
     for path in paths:
         whole = replace(whole_change(old, new, path), symbol=path or review.agent.name)
-        changed += (file_changes(old, new, path) if by_symbol else []) or [whole]  # as also when symbols only move
-    notices = tree_notices(old, new) if by_symbol else []
+        if is_examples(path):
+            changed.append(abridged(whole))
+        else:
+            changed += (file_changes(old, new, path) if by_symbol else []) or [whole]  # as also when symbols only move
+    notices = shipped_notices(old, new)
+    if by_symbol:
+        notices += [notice for notice in tree_notices(old, new) if not is_examples(notice.symbol)]
     if by_symbol and in_use and paths:
         notices += usage_notices(review, before, after)
         notices += [Notice("model", "", note) for note in as_measured(review, after).notes if before.id == SEED]

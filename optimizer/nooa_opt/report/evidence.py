@@ -38,7 +38,7 @@ class Evidence:
     def cost_change(self) -> str:
         before, after = (words.cost(side, self.cost_unit) for side in (self.before, self.after))
         ratio = "" if self.was_free else f", {words.times(self.cost_ratio, self.cost_interval)}"
-        return f"{before} -> {after} a task{ratio}"
+        return f"{before} -> {after} per task{ratio}"
 
     @property
     def was_free(self) -> bool:

@@ -1,9 +1,8 @@
 """Differences between two texts, line by line."""
 
+import bisect
 import difflib
 import io
-import itertools
-import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,18 +32,35 @@ def _file_patch(name: str, before: str | None, after: str | None, *, headed: boo
 
 def hunks(before: str, after: str) -> Iterator[list[tuple[bool, list[str], list[str]]]]:
     """Each hunk is a list of runs: whether the run is changed, its old lines and its new lines."""
-    old, new = (_lines(text.replace("\r\n", "\n")) for text in (before, after))
-    for _ in ("head", "tail"):  # difflib is slow on long files, so it is spared the ends that they share
-        shared = sum(itertools.takewhile(bool, map(operator.eq, old, new)))
-        old, new = (side[max(0, shared - CONTEXT_LINES) :][::-1] for side in (old, new))
-    old, new = ([line.rstrip("\r\n") for line in side] for side in (old, new))
+    before, after = _without_shared_ends(before.replace("\r\n", "\n"), after.replace("\r\n", "\n"))
+    old, new = ([line.rstrip("\r\n") for line in _lines(text)] for text in (before, after))
     for group in difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(CONTEXT_LINES):
         yield [(tag != "equal", old[a:b], new[c:d]) for tag, a, b, c, d in group]
 
 
-def side_by_side(before: str, after: str) -> Iterator[list[tuple[bool, str | None, str | None]]]:
+def _without_shared_ends(before: str, after: str) -> tuple[str, str]:
+    """But for some lines of context. difflib is slow on long files, and even splitting them into lines adds up."""
+    for _ in ("head", "tail"):
+        shared = _shared_length(before, after)
+        for _ in range(CONTEXT_LINES + 2):
+            shared = max(0, before.rfind("\n", 0, shared))
+        before, after = before[shared:][::-1], after[shared:][::-1]
+    return before, after
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of their common prefix."""
+    return bisect.bisect(range(1, len(one) + 1), False, key=lambda length: not other.startswith(one[:length]))
+
+
+def marked_lines(before: str, after: str) -> Iterator[list[tuple[str, str]]]:
+    """Each hunk's lines in reading order, marked as `same`, `old` or `new`."""
     for hunk in hunks(before, after):
-        yield [(changed, *pair) for changed, old, new in hunk for pair in itertools.zip_longest(old, new)]
+        lines = []
+        for changed, old, new in hunk:
+            lines += [("old" if changed else "same", line) for line in old]
+            lines += [("new", line) for line in new if changed]
+        yield lines
 
 
 def _lines(text: str) -> list[str]:

@@ -18,6 +18,7 @@ from nooa_opt.report import terminal, words
 
 QUIET_SECONDS = 10
 FRONT_ROWS = 8
+FATES = {"kept": "is kept for now", "undecided": "is undecided", "dropped": "is dropped"}
 
 
 @contextmanager
@@ -54,19 +55,21 @@ class Lines(Progress):
         self.update()
 
     def decided(self, candidate: Candidate, decision: Decision) -> None:
-        line = f"{candidate.id} {decision.fate} ({candidate.operator}): {decision.why}"
+        line = f"{candidate.id} ({candidate.operator} on {' and '.join(candidate.parents)}) {FATES[decision.fate]}: "
+        line += decision.why
         self.say(words.one_line(line), terminal.FATE_STYLES.get(decision.fate, ""))
 
     def rejected(self, rejection: Rejection) -> None:
         fate = "finding" if rejection.finding else "rejected"
-        line = f"{fate} ({rejection.operator} on {rejection.parent}): {rejection.why}"
+        what = "The reflector reports a problem" if rejection.finding else "A rewrite was rejected before it ran"
+        line = f"{what} ({rejection.operator} on {rejection.parent}): {rejection.why}"
         self.say(words.one_line(line), terminal.FATE_STYLES[fate])
 
     def front(self, outcome: Outcome) -> None:
         earlier, self.outcome = self.outcome, outcome
         if not earlier or [one.id for one in earlier.front] != [one.id for one in outcome.front]:
             members = (f"{one.id} {one.score:.0%} at {words.cost(one, outcome.cost_unit)}" for one in outcome.front)
-            self.say(f"front: {', '.join(members)} [{self.totals()}]")
+            self.say(f"Best trade-offs so far: {', '.join(members)} [{self.totals()}]")
 
     def update(self) -> None:
         if time.monotonic() - self.last_said > QUIET_SECONDS:

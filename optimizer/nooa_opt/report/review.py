@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import weakref
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,10 +14,19 @@ from nooa_opt.errors import BadInput
 from nooa_opt.records import SEED, Candidate, Comparison, Decision, Outcome, Rejection, Rollout, Standing, Trace
 from nooa_opt.report import words
 from nooa_opt.report.evidence import Evidence, by_task, weigh
+from nooa_opt.report.shipped_data import shipped_notices
 from nooa_opt.store.runs import Run
 
 GIST_WIDTH = 80
 SUPPORTING = ("improved", "cheaper")
+FATE_MEANINGS = {
+    "kept": "its edit is part of the leading candidate",
+    "undecided": "there was too little evidence to keep it or drop it",
+    "dropped": "it is very likely worse than its parent",
+    "rejected": "it failed a check, and never ran",
+    "finding": "the reflector reported a problem, and made no edit",
+}
+_PRICE = re.compile(r"=([\d.e+-]+),([\d.e+-]+)(?:,[\d.e+-]+)?")  # as --price spells it
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class Profile(Step):
     rollouts: list[Rollout]
     source: str
     files: list[str]  # the seed's other files, or those in which any other candidate differs from the seed
+    shipped: list[str]  # a sentence on each file of examples that it adds
 
 
 class Review:
@@ -98,7 +109,8 @@ class Review:
     @property
     def models(self) -> str:
         """Those that the figures were measured with, which need not be the ones that the agent's file names."""
-        return (self.journal.fact("identity", dict[str, str]) or {}).get("models", "")
+        priced = (self.journal.fact("identity", dict[str, str]) or {}).get("models", "")
+        return _PRICE.sub(r" ($\1 in and $\2 out per million tokens)", priced)
 
     def overview(self) -> Overview:
         verdict = self.outcome.verdict if self.finished else "running" if self.live else "stopped"
@@ -167,6 +179,7 @@ class Review:
             rollouts=self.rollouts(candidate.id),
             source=candidate.source,
             files=sorted(candidate.tree.files_since(self.seed.tree) if candidate.id != SEED else candidate.files),
+            shipped=[notice.text for notice in shipped_notices(self.seed.tree, candidate.tree)],
         )
 
     def standing(self, candidate: Candidate) -> Standing | None:
@@ -244,8 +257,12 @@ def supported(outcome: Outcome, candidate: str) -> bool:
     return bool(test and test.verdict in SUPPORTING)
 
 
+def part_of(rollout: Rollout, shown: frozenset[str]) -> str:
+    return "held-out" if rollout.test else "shown" if rollout.task in shown else "search"
+
+
 def verdict_sentence(outcome: Outcome) -> str:
-    return outcome.summary if outcome.ended else "The run is unfinished: no candidate has met the held-out test yet."
+    return outcome.summary if outcome.ended else "The run is unfinished, so no candidate has been tested on held-out tasks yet."
 
 
 def _step(candidate: Candidate, decision: Decision | None) -> Step:

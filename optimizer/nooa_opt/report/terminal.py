@@ -8,7 +8,9 @@ from rich.text import Text
 
 from nooa_opt.records import SEED, Outcome, Standing
 from nooa_opt.report import review, words
-from nooa_opt.report.review import Overview, Step
+from nooa_opt.report.choices import choices, ties
+from nooa_opt.report.review import FATE_MEANINGS, Overview, Step
+from nooa_opt.report.spending import Spending
 
 VERDICT_STYLES = {"improved": "green", "cheaper": "green", "worse": "red"}
 FATE_STYLES = {"kept": "green", "rejected": "dim", "undecided": "yellow", "finding": "cyan"}
@@ -40,17 +42,19 @@ def front_table(outcome: Outcome, members: Iterable[Standing]) -> Table:
         test = review.held_out(outcome, one.id)
         figures = [words.score(one), words.cost(one, outcome.cost_unit), f"{one.seconds:.2f} s", str(one.tasks)]
         tested = [test.verdict if test else ""] if outcome.tests else []
-        return [one.id, *figures, *tested, ", ".join(review.roles(outcome, one.id))]
+        tied = [f"tied with {' and '.join(others)}"] if (others := ties(outcome, one.id)) else []
+        return [one.id, *figures, *tested, ", ".join([*review.roles(outcome, one.id), *tied])]
 
-    headings = ["", "search score (95%)", "cost a task", "time", "tasks", *(["held-out"] if outcome.tests else []), ""]
-    return table(headings, map(row, members))
+    headings = ["", "search score (95%)", "cost per task", "time", "tasks", *(["held-out"] if outcome.tests else [])]
+    return table([*headings, ""], map(row, members))
 
 
 def front_view(outcome: Outcome) -> Group:
     """The verdict, the held-out figures and the front, beside the seed and any pick that has left it."""
     members = {one.id: one for one in (outcome.seed, *outcome.front, outcome.best)}
     beside = [name for name in members if all(one.id != name for one in outcome.front)]
-    title = f"The front of run {outcome.run}" + (f", beside {' and '.join(beside)}" if beside else "")
+    others = f", with {' and '.join(beside)} for comparison" if beside else ""
+    title = f"The front of run {outcome.run}: the best trade-offs between score and cost{others}"
     style = "bold " + VERDICT_STYLES.get(outcome.verdict, "")
     return Group(
         text(review.verdict_sentence(outcome), style),
@@ -58,11 +62,12 @@ def front_view(outcome: Outcome) -> Group:
         "",
         text(title, "bold"),
         front_table(outcome, members.values()),
+        *_choices(outcome),
     )
 
 
-def ending(outcome: Outcome) -> Group:
-    spend = f"Spent {words.dollars(outcome.spent_usd)} on {words.counted(outcome.rollouts, 'rollout')}."
+def ending(outcome: Outcome, spent: Spending) -> Group:
+    spend = f"Spent {spent.total} on {words.counted(outcome.rollouts, 'rollout')}. {spent.caveat}".rstrip()
     why = text(spend if outcome.ended in outcome.summary else f"{spend} The search ended because {outcome.ended}.")
     next_steps = text("Next", "bold"), table(["", ""], _next_steps(outcome))
     return Group("", front_view(outcome), *_findings(outcome), "", why, "", *next_steps)
@@ -76,7 +81,7 @@ def runs_table(overviews: Iterable[Overview]) -> Table:
     return table(["run", "agent", "suite", "verdict", "best", "search score", "spent"], map(row, overviews))
 
 
-def log_lines(steps: Iterable[Step], outcome: Outcome | None) -> Text:
+def log_lines(steps: Sequence[Step], outcome: Outcome | None) -> Text:
     lines = Text()
     for step in steps:
         marks = review.roles(outcome, step.id) if outcome and step.id and step.id != SEED else []
@@ -85,14 +90,25 @@ def log_lines(steps: Iterable[Step], outcome: Outcome | None) -> Text:
         line = f"{head}: {why}" if why else head
         lines.append(words.printable(line), FATE_STYLES.get(step.fate))
         lines.append(f"\n{'':16}{words.one_line(step.reason)}\n" if step.reason else "\n", "dim")
+    fates = {step.fate for step in steps}
+    lines.append("".join(f"\n{fate}: {meaning}" for fate, meaning in FATE_MEANINGS.items() if fate in fates), "dim")
     lines.rstrip()
     return lines
+
+
+def _choices(outcome: Outcome) -> Iterator[RenderableType]:
+    if offered := choices(outcome):
+        yield from ("", text("Your choices", "bold"))
+    for choice in offered:
+        yield text(f"- {choice.sentence}")
+        if choice.command:
+            yield text(f"    {choice.command}", "cyan")
 
 
 def _findings(outcome: Outcome) -> Iterator[RenderableType]:
     if outcome.findings:
         rest = " (`nooa-opt log` has them all)" if len(outcome.findings) > FINDINGS_SHOWN else ""
-        yield from ("", text(f"What the reflector found, and made no edit for{rest}", "bold"))
+        yield from ("", text(f"Problems that the reflector reported without an edit{rest}", "bold"))
         yield from (text(f"- {words.one_line(finding, 600)}") for finding in outcome.findings[-FINDINGS_SHOWN:])
 
 
@@ -107,19 +123,12 @@ def _held_out_table(outcome: Outcome) -> Iterator[RenderableType]:
         rows.append([test.pick.id, f"{test.pick.score:.1%}", gain, words.cost(test.pick, unit), ratio])
     yield ""
     yield text(f"On {words.counted(seed.tasks, 'held-out task')}", "bold")
-    yield table(["", "score", f"change ({sure})", "cost a task", f"ratio ({sure})"], rows)
+    yield table(["", "score", f"change ({sure})", "cost per task", f"ratio ({sure})"], rows)
 
 
 def _next_steps(outcome: Outcome) -> Iterator[tuple[str, str]]:
-    changed = [name for name in dict.fromkeys(review.picks(outcome).values()) if name != SEED]
     if outcome.best.id != SEED:
         yield "nooa-opt diff", f"read what {outcome.best.id} changes, and why"
     else:
         yield "nooa-opt log", "see what was tried"
     yield "nooa-opt report", "write the whole run as one HTML page"
-    for name in changed:
-        command = "nooa-opt apply" + ("" if name == outcome.best.id else f" {name}")
-        if review.supported(outcome, name):
-            yield command, f"write {name} into your agent"
-        elif name == outcome.best.id and outcome.verdict != "worse":
-            yield f"{command} --force", f"take {name} without held-out support"

@@ -1,24 +1,30 @@
 """A rollout's trace as labelled passages of plain text, for the terminal and the HTML report alike."""
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from nooa_opt.messages import plain, said
-from nooa_opt.records import Rollout, Trace
+from nooa_opt.records import Exchange, Rollout, Trace
 from nooa_opt.report import words
+
+Kind = Literal["heading", "fact", "call", "message", "example", "earlier", "reply"]
 
 
 class Passage(NamedTuple):
-    kind: Literal["heading", "fact", "call", "message", "reply"]
+    kind: Kind
     label: str
     text: str
 
 
 def headline(rollout: Rollout) -> str:
+    return f"{rollout.candidate} on {rollout.task}: {measures(rollout)}"
+
+
+def measures(rollout: Rollout) -> str:
     facts = [f"score {rollout.score:.3g}", words.counted(rollout.calls, "call"), words.counted(rollout.tokens, "token")]
     facts += [words.dollars(rollout.cost_usd)] * bool(rollout.cost_usd) + [f"{rollout.seconds:.2f} s"]
     facts += ["crashed"] * rollout.crashed + ["held-out"] * rollout.test
-    return f"{rollout.candidate} on {rollout.task}: {', '.join(facts)}"
+    return ", ".join(facts)
 
 
 def passages(rollout: Rollout, trace: Trace) -> Iterator[Passage]:
@@ -33,7 +39,21 @@ def passages(rollout: Rollout, trace: Trace) -> Iterator[Passage]:
     for call in trace.tool_calls:
         yield Passage("fact", f"{call.tool} ({call.how})", f"{plain(call.arguments)} gave {call.outcome}")
     for number, exchange in enumerate(trace.exchanges, 1):
-        yield Passage("call", f"call {number} to {exchange.model}", "")
-        for message in exchange.messages:
-            yield Passage("message", str(message.get("role")), said(message))
+        yield Passage("call", f"call {number} to {exchange.model}{exchange.caller and f', from {exchange.caller}'}", "")
+        yield from _messages(exchange.messages, trace.exchanges[: number - 1])
         yield Passage("reply", "reply", said(exchange.reply))
+
+
+def _messages(messages: Sequence[dict[str, Any]], before: Sequence[Exchange]) -> Iterator[Passage]:
+    answered = [place for place, message in enumerate(messages) if message.get("role") == "assistant"]
+    kind = _kind_of_past([messages[place - 1] for place in answered], before) if answered else "message"
+    for place, message in enumerate(messages):
+        role = str(message.get("role"))
+        is_past = answered and place <= answered[-1] and role != "system"
+        yield Passage(kind if is_past else "message", role, said(message))
+
+
+def _kind_of_past(questions: Sequence[dict[str, Any]], before: Sequence[Exchange]) -> Kind:
+    """Turns that come already answered are examples, unless they are earlier calls that are being sent again."""
+    asked = {said(exchange.messages[-1]) for exchange in before if exchange.messages}
+    return "example" if asked.isdisjoint(map(said, questions)) else "earlier"

@@ -1,5 +1,8 @@
 """How figures and untrusted text are written, in every view."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from nooa_opt.escaping import printable as printable
 from nooa_opt.records import Interval, Standing
 
@@ -13,12 +16,29 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+@lru_cache(maxsize=1024)  # a large page asks for the same few sums many times
 def dollars(amount: float) -> str:
+    return f"${amount:,.{_decimals(amount)}f}"
+
+
+def dollar_parts(amounts: Sequence[float]) -> list[str]:
+    """Rounded so that they add up to `dollars` of their sum: those that lose most by rounding down are rounded up."""
+    decimals = _decimals(sum(amounts))
+    scale = 10**decimals
+    exact = [amount * scale for amount in amounts]
+    short = round(round(sum(amounts), decimals) * scale) - sum(map(int, exact))
+    raised = sorted(range(len(exact)), key=lambda index: -(exact[index] % 1))[:short]
+    return [f"${(int(units) + (index in raised)) / scale:,.{decimals}f}" for index, units in enumerate(exact)]
+
+
+def _decimals(amount: float) -> int:
     """Cents, or three significant digits for the small sums that one task costs."""
-    if amount == 0 or amount >= 1:
-        return f"${amount:,.2f}"
-    decimals = 2 - int(f"{amount:.2e}".partition("e")[2])
-    return f"${amount:.{decimals}f}"
+    return 2 if amount == 0 or amount >= 1 else 2 - int(f"{amount:.2e}".partition("e")[2])
+
+
+def spend(usd: float, tokens: float) -> str:
+    """What is free is counted in tokens, since $0.00 would say nothing."""
+    return dollars(usd) if usd else counted(round(tokens), "token")
 
 
 def percent_range(interval: Interval) -> str:
@@ -30,7 +50,7 @@ def score(standing: Standing) -> str:
 
 
 def cost(standing: Standing, unit: str) -> str:
-    return f"{standing.tokens:,.0f} tokens" if unit == "tokens" else dollars(standing.cost_usd)
+    return spend(standing.cost_usd if unit == "usd" else 0, standing.tokens)
 
 
 def points(gain: float, interval: Interval) -> str:
@@ -42,5 +62,5 @@ def times(ratio: float, interval: Interval) -> str:
 
 
 def figures(standing: Standing, unit: str) -> str:
-    each = f"{cost(standing, unit)} and {standing.seconds:.2f} s a task"
+    each = f"{cost(standing, unit)} and {standing.seconds:.2f} s per task"
     return f"{score(standing)} on {counted(standing.tasks, 'task')}, at {each}"

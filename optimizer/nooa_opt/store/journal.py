@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from nooa_opt.errors import BadInput
@@ -57,7 +57,10 @@ def _dump(value: Any) -> str:
 
 
 def _load(kind: type[T], body: str | bytes) -> T:
-    value: T = _adapter(kind).validate_python(json.loads(body))
+    try:
+        value: T = _adapter(kind).validate_json(body)
+    except ValidationError:  # Its quicker parser refuses lone surrogates and deep nesting.
+        value = _adapter(kind).validate_python(json.loads(body))
     return value
 
 
@@ -220,6 +223,12 @@ class Journal:
         with self._reading():
             (body,) = self._db.execute(query, (rollout.candidate, rollout.task, rollout.sample)).fetchone()
             return _load(Trace, zlib.decompress(body))
+
+    def traces(self, candidate: str) -> Iterator[Trace]:
+        """In the order of `rollouts`."""
+        query = "SELECT traces.body FROM rollouts JOIN traces USING (number) WHERE candidate = ? ORDER BY number"
+        with self._reading():
+            yield from (_load(Trace, zlib.decompress(body)) for (body,) in self._db.execute(query, (candidate,)))
 
     def hold(self, usd: float) -> int | None:
         """Notes the most that a call can cost before it is sent, in case its bill never arrives."""
