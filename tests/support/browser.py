@@ -18,10 +18,11 @@ def chromium():
         browser.close()
 
 
-def open_report(browser, path, scheme="light", width=1280, scale=1):
+def open_report(browser, path, scheme="light", width=1280, scale=1, touch=False):
     """The page once it is drawn. `page.faults` gathers its errors, and its requests for anything outside it."""
     size = {"width": width, "height": 900}
-    page = browser.new_page(color_scheme=scheme, viewport=size, device_scale_factor=scale, offline=True)
+    screen = {"color_scheme": scheme, "viewport": size, "device_scale_factor": scale, "has_touch": touch}
+    page = browser.new_page(**screen, offline=True, permissions=["clipboard-read", "clipboard-write"])
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(str(error)))
     page.on("console", lambda message: message.type == "error" and page.faults.append(message.text))

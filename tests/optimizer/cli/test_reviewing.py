@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.busy_run import EXAMPLES, busy_run, examples
 from tests.support.command import command, git
 from tests.support.sample_run import BEST, CHEAP, NASTY, SEED, sample_run
 
@@ -15,7 +16,7 @@ def test_front_gives_the_verdict_the_held_out_gain_and_each_member():
     out = command("front").out
     assert out.startswith("The verdict on c1 is improved.")
     assert "+50.0 points" in out
-    rows = {line.split()[0]: line for line in out.partition("The front of run r1, beside c0")[2].splitlines()[2:]}
+    rows = {line.split()[0]: line for line in out.partition("with c0 for comparison")[2].splitlines()[2:5]}
     assert "95.0%" in rows["c1"] and "$0.00200" in rows["c1"] and rows["c1"].endswith("improved  best")
     assert rows["c2"].endswith("cheapest")
 
@@ -64,6 +65,16 @@ def test_diff_groups_by_symbol_and_points_out_new_reach():
     assert "c1  reflect  Parcels were sent to billing." in out
     assert "New import: subprocess." in out and "Router.today now starts or controls processes" in out
     assert "1 broken  t1  message number t1" in out
+
+
+def test_diff_and_show_point_out_shipped_examples_and_print_only_a_few():
+    busy_run()
+    for arguments in (["diff"], ["diff", "c4", "c5"], ["show"]):
+        out = command(*arguments).out
+        assert f"ships 667 labelled examples from your suite in {EXAMPLES}" in out
+        assert "example 2" in out and "example 3" not in out and "664 more rows" in out
+    assert command("show", "--file", EXAMPLES).out == examples(667)
+    assert "ships" not in command("diff", "c4").out
 
 
 def test_diff_counts_neither_shown_nor_held_out_tasks_as_search_evidence():

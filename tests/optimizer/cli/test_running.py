@@ -33,7 +33,7 @@ def test_evolve_prints_one_object_and_writes_the_winner_byte_for_byte(server):
     assert 0 < outcome["rollouts"] <= 100
     assert all({"id", "score", "cost_usd"} <= one.keys() for one in [outcome["seed"], *outcome["front"]])
     assert Path("best.py").read_bytes() == shop.BETTER.replace("\n", "\r\n").encode()
-    assert "Model: openai/task" in said.err and " kept (reflect)" in said.err and "\x1b" not in said.err
+    assert "Model: openai/task" in said.err and "(reflect on c0) is kept" in said.err and "\x1b" not in said.err
 
 
 def test_only_a_search_warns_that_it_repeats_the_calls_of_tools(server):
@@ -135,7 +135,7 @@ def test_init_writes_an_agent_that_runs_and_replaces_none(server):
     assert "exists already" in command("init", "cases.csv", status=2).err
     assert "nooa-opt evolve new.py --suite cases.csv" in command("init", "cases.csv", "--output", "new.py").out
     out = command("eval", "new.py", "--suite", "cases.csv", "--limit", "4", *server.options()).out
-    assert "on 4 tasks" in out and "fell short." in out
+    assert "on 4 tasks" in out and "scored below 1." in out
 
 
 def test_suites_lists_the_built_in_ones():

@@ -1,26 +1,23 @@
 import dataclasses
+import re
 import threading
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import nooa_opt
 from nooa_opt.api import results
-from nooa_opt.records import Rejection
-from nooa_opt.report import page as html_page
+from nooa_opt.records import Candidate, Rejection
+from nooa_opt.report.page import candidates, figures, traces
+from nooa_opt.report.spending import spending
 from nooa_opt.settings import Settings
 from nooa_opt.store.runs import start_run
-from tests.support.browser import CHROMIUM, chromium, open_report
+from tests.support.browser import open_report
+from tests.support.busy_run import EXAMPLES, busy_run
 from tests.support.command import command
-from tests.support.sample_run import BEST, NASTY, sample_run
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    with chromium() as started:
-        yield started
+from tests.support.sample_run import BEST, NASTY, SEED, sample_run
 
 
 def report(browser, **view):
@@ -28,60 +25,72 @@ def report(browser, **view):
     return open_report(browser, "report.html", **view)
 
 
-def click_at(page, chart, x, y):
-    """A real click where the chart draws these values. A category's value is its position."""
-    page.locator(f"#{chart}").scroll_into_view_if_needed()
-    locate = """([id, x, y]) => {
-        const chart = document.getElementById(id), box = chart.getBoundingClientRect();
-        const { xaxis, yaxis } = chart._fullLayout;
-        return [box.left + xaxis._offset + xaxis.c2p(x), box.top + yaxis._offset + yaxis.c2p(y)];
-    }"""
-    page.mouse.click(*page.evaluate(locate, [chart, x, y]), delay=60)
-
-
-def test_the_page_works_offline_and_its_points_and_cells_open(browser):
-    sample_run()
-    page = report(browser)
-    assert page.inner_text("h1") == "The verdict on c1 is improved."
-    assert "Parcels go to shipping" in page.inner_text("#panel td.new >> nth=1")
-    assert "New import: subprocess." in page.inner_text("#panel")
-    assert "openai/reflector\t1\t1,000\t$0.100\t25%" in page.inner_text("main")
-
-    click_at(page, "grid", 20, 1)
-    page.wait_for_selector("#trace[open]")
-    assert page.inner_text("#trace .heading").startswith("c1 on h1: score 1")
-    page.keyboard.press("Escape")
-
-    click_at(page, "front", 0.0005, 0.5)
-    page.wait_for_selector("#panel h2:has-text('c2')")
-    assert "nooa-opt apply c2 --run r1 --force" in page.inner_text("#panel")
-    page.click("#panel .strip button")
-    assert page.inner_text("#trace[open] .heading").startswith("c2 on t0: score 0")
-    assert not page.faults
-
-
 def test_text_stays_text_in_the_dark_on_a_phone(browser):
     sample_run(text=NASTY, best=BEST.replace("Parcels", "<img src=x> Parcels"))
     page = report(browser, scheme="dark", width=390)
-    page.click("#panel .task >> nth=-1")
-    page.wait_for_selector("#trace[open]")
-    for part in ("#panel", "#trace"):
-        assert '</script><img src=x onerror="document.title=1">' in page.inner_text(part)
-    assert (page.title(), page.locator("img").count(), page.faults) == ("agent.py, run r1", 0, [])
+    markup = '</script><img src=x onerror="document.title=1">'
+    page.click("#unkept summary")
+    expect(page.locator("#unkept")).to_contain_text(markup)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.click("text=Review c1")
+    expect(page.locator("#change .reasons").first).to_contain_text(markup)
+    expect(page.locator("#change .new", has_text="<img src=x> Parcels")).to_be_visible()
+    page.click("text=Its tasks")
+    page.select_option("#task-kind", "all")
+    page.click("#task-list li:has-text('task =1+1') a")
+    expect(page.locator("#trace-title")).to_contain_text(markup)
+    expect(page.locator("#sides")).to_contain_text(markup)
+    assert (page.title(), page.locator("img").count(), page.faults) == ("c1 · agent.py, run r1", 0, [])
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 17, 22)"
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_a_page_without_room_for_everything_says_where_the_rest_is(browser, monkeypatch):
-    monkeypatch.setattr(html_page, "TRACE_CHARACTERS", 100)
-    monkeypatch.setattr(html_page, "PARSED_CHARACTERS", 0)
+    monkeypatch.setattr(traces, "TRACE_CHARACTERS", 100)
+    monkeypatch.setattr(candidates, "PARSED_CHARACTERS", 0)
     sample_run()
     page = report(browser)
-    page.select_option("#chooser", "c3")
-    page.wait_for_selector("#panel :text('nooa-opt diff c1 c3 --run r1')")
-    assert "Boxes go to shipping" in page.inner_text("#panel td.new")
-    page.click("#panel .task")
-    assert "nooa-opt show c3 --run r1 --task t2" in page.inner_text("#trace[open]")
+    page.goto(f"{page.url}#c3")
+    expect(page.locator("#change")).to_contain_text("nooa-opt diff c1 c3 --run r1")
+    expect(page.locator("#change .new")).to_contain_text("Boxes go to shipping")
+    page.click("text=Against the seed")
+    expect(page.locator("#change")).to_contain_text("nooa-opt diff c0 c3 --run r1")
+    page.click("text=Its tasks")
+    page.click("#task-list a")
+    expect(page.locator("#sides")).to_contain_text("nooa-opt show c3 --run r1 --task t")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_parts_of_a_stopped_run_add_up(browser, width):
+    busy_run(stopped=True)
+    page = report(browser, width=width)
+    *parts, total = (Decimal(text.lstrip("$")) for text in page.locator("#spending .paid").all_inner_texts())
+    assert sum(parts) == total == Decimal("1.33")
+    assert all(box.bounding_box()["x"] + box.bounding_box()["width"] <= width for box in page.locator(".paid").all())
+    assert re.search(r"\$1.33\s+on 1,160 rollouts. That includes up to \$0.15 for calls", page.inner_text("#spent"))
+    proposals, *fates = map(int, re.findall(r"\d+", page.inner_text("#proposed")))
+    assert (proposals, fates) == (32, [5, 1, 24, 1, 1])
+    page.goto(f"{page.url}#c30?tasks=all")
+    expect(page.locator("#task-count")).to_contain_text("0 of the 0 tasks")
+    assert not page.faults
+
+
+def test_the_spend_of_a_free_run_is_all_of_its_tokens():
+    busy_run(free=True)
+    review = nooa_opt.load().review
+    chart = figures.progress(review, spending(review))
+    assert max(x for trace in chart["data"] for x in trace["x"]) == 4000
+    assert "<b>4,000 tokens</b>" in nooa_opt.load().report().read_text()
+
+
+def test_many_candidates_with_examples_do_not_bloat_the_page():
+    busy_run()
+    before = nooa_opt.load().report().stat().st_size
+    with start_run(nooa_opt.load().review.settings, {}, resume=True) as run:
+        for n in range(30, 50):
+            rows = "".join(f'{{"message": "{hash((n, row))}"}}\n' for row in range(3000))
+            run.journal.record(Candidate(f"c{n}", SEED, ("c0",), "retrieve", files={EXAMPLES: rows}))
+    assert nooa_opt.load().report().stat().st_size - before < 20 * 3000  # bytes: less than one for each row
 
 
 def test_watch_keeps_the_page_current_until_the_run_ends(monkeypatch):
@@ -99,7 +108,7 @@ def test_watch_keeps_the_page_current_until_the_run_ends(monkeypatch):
         run.journal.set_fact("outcome", dataclasses.replace(result.outcome, ended="time is up", summary="All done."))
     watcher.join(60)
     assert not watcher.is_alive()
-    assert "<h1>All done.</h1>" in path.read_text() and "<body>" in path.read_text()
+    assert ">All done.</h1>" in path.read_text() and "<body>" in path.read_text()
 
 
 def test_a_run_with_no_results_yet_has_a_page():

@@ -1,4 +1,6 @@
 import io
+from dataclasses import replace
+from decimal import Decimal
 
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ from nooa_opt.records import Exchange, Rollout, Trace
 from nooa_opt.report import words
 from nooa_opt.report.evidence import weigh
 from nooa_opt.report.lines import hunks
-from nooa_opt.report.live import Panel
+from nooa_opt.report.live import Lines, Panel
 from nooa_opt.report.transcript import passages
 from tests.support.model_server import cell
 from tests.support.sample_run import sample_run
@@ -33,11 +35,43 @@ def test_hunks_account_for_every_line_that_differs(old, new):
     assert bool(runs) == (old != new)
 
 
+def test_a_hunk_has_three_whole_lines_of_context_on_each_side():
+    before = "".join(f"line {n}\n" for n in range(30))
+    [[(_, above, _), change, (_, below, _)]] = hunks(before, before.replace("line 15", "lime 15"))
+    assert (above, below) == (["line 12", "line 13", "line 14"], ["line 16", "line 17", "line 18"])
+    assert change == (True, ["line 15"], ["lime 15"])
+
+
 @pytest.mark.parametrize(
     ("amount", "text"), [(0, "$0.00"), (1234.5, "$1,234.50"), (0.25, "$0.250"), (4e-7, "$0.000000400")]
 )
 def test_small_sums_keep_their_digits(amount, text):
     assert words.dollars(amount) == text
+
+
+@given(st.lists(st.floats(0, 50), min_size=1, max_size=6))
+def test_rounded_parts_add_up_to_the_rounded_total(amounts):
+    def number(text):
+        return Decimal(text.lstrip("$"))
+
+    amounts = [round(amount, 9) for amount in amounts]
+    assert sum(map(number, words.dollar_parts(amounts))) == number(words.dollars(sum(amounts)))
+
+
+def test_progress_never_gives_a_cost_of_zero_dollars():
+    sample_run(ended="")
+    outcome, screen = nooa_opt.load().outcome, io.StringIO()
+    unpaid = replace(outcome.seed, cost_usd=0.0, tokens=120)
+    Lines(Console(file=screen), budget=5).front(replace(outcome, front=(unpaid, outcome.best)))
+    assert "c0 50% at 120 tokens, c1 95% at $0.00200" in screen.getvalue()
+
+
+def test_answered_turns_are_examples_unless_an_earlier_call_asked_them():
+    question, answer = {"role": "user", "content": "One?"}, {"role": "assistant", "content": "1"}
+    again = Exchange("m", [question, answer, {"role": "user", "content": "Two?"}], answer)
+    for earlier, kind in (((), "example"), ((Exchange("m", [question], answer),), "earlier")):
+        found = list(passages(Rollout("c0", "t", 0, 0), Trace({}, 1, 2, (*earlier, again))))
+        assert [passage.kind for passage in found[-4:]] == [kind, kind, "message", "reply"]
 
 
 def test_samples_of_one_task_count_as_one_task():
