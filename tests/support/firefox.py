@@ -61,7 +61,9 @@ class Tab:
         raise AssertionError(f"This never came true: {expression}. The page's errors: {self.faults}")
 
     async def shows(self, selector, text):
-        await self.until(f"[...document.querySelectorAll({selector!r})].some(x => {_VISIBLE} && x.innerText.includes({text!r}))")
+        await self.until(
+            f"[...document.querySelectorAll({selector!r})].some(x => {_VISIBLE} && x.innerText.includes({text!r}))"
+        )
 
     async def click(self, selector):
         """With the mouse, on the middle of the last visible match."""

@@ -262,7 +262,7 @@ def part_of(rollout: Rollout, shown: frozenset[str]) -> str:
 
 
 def verdict_sentence(outcome: Outcome) -> str:
-    return outcome.summary if outcome.ended else "The run is unfinished, so no candidate has been tested on held-out tasks yet."
+    return outcome.summary if outcome.ended else "The run is unfinished: no candidate has had its held-out test yet."
 
 
 def _step(candidate: Candidate, decision: Decision | None) -> Step:

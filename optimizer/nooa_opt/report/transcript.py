@@ -1,6 +1,7 @@
 """A rollout's trace as labelled passages of plain text, for the terminal and the HTML report alike."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from nooa_opt.messages import plain, said
@@ -21,10 +22,14 @@ def headline(rollout: Rollout) -> str:
 
 
 def measures(rollout: Rollout) -> str:
-    facts = [f"score {rollout.score:.3g}", words.counted(rollout.calls, "call"), words.counted(rollout.tokens, "token")]
-    facts += [words.dollars(rollout.cost_usd)] * bool(rollout.cost_usd) + [f"{rollout.seconds:.2f} s"]
-    facts += ["crashed"] * rollout.crashed + ["held-out"] * rollout.test
-    return ", ".join(facts)
+    usage = _usage(rollout.score, rollout.calls, rollout.tokens, rollout.cost_usd)
+    return f"{usage}, {rollout.seconds:.2f} s" + ", crashed" * rollout.crashed + ", held-out" * rollout.test
+
+
+@lru_cache(maxsize=4096)  # a large page asks for the same few many times
+def _usage(score: float, calls: int, tokens: int, usd: float) -> str:
+    facts = [f"score {score:.3g}", words.counted(calls, "call"), words.counted(tokens, "token")]
+    return ", ".join(facts + [words.dollars(usd)] * bool(usd))
 
 
 def passages(rollout: Rollout, trace: Trace) -> Iterator[Passage]:

@@ -1,7 +1,6 @@
 """How figures and untrusted text are written, in every view."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from nooa_opt.escaping import printable as printable
 from nooa_opt.records import Interval, Standing
@@ -16,7 +15,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-@lru_cache(maxsize=1024)  # a large page asks for the same few sums many times
 def dollars(amount: float) -> str:
     return f"${amount:,.{_decimals(amount)}f}"
 

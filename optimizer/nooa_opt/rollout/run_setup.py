@@ -1,15 +1,15 @@
 """Checks the user's agent, suite and models, and sets up all that rollouts need. Nothing is spent here."""
 
-import gc
 import hashlib
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from nooa.common.redact import redact
 from nooa.local import MOST_AT_ONCE
 from nooa_opt.broker.models import Models, choose_models
+from nooa_opt.collector import collector_paused
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.readable import readable_files
@@ -166,20 +166,6 @@ async def _try_live_inputs(suite: Suite, workers: Workers, models: Models) -> No
         job = Job("", "", pack({"value": task.inputs[name]}), models.allowed[0], bare=True)
         if error := (await workers.run(job, {}, lambda: 0.0)).error:
             raise BadInput(f"{suite.name}, {task.where}: {name!r} cannot be built in a worker:\n{error}")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large suite is millions of lasting objects, and looking for cycles in them as they are made is wasted."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.freeze()  # With unfreeze, this moves them to the oldest generation without a look at each.
-            gc.unfreeze()
-            gc.enable()
 
 
 @asynccontextmanager

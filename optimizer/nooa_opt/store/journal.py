@@ -58,7 +58,7 @@ def _dump(value: Any) -> str:
 
 def _load(kind: type[T], body: str | bytes) -> T:
     try:
-        value: T = _adapter(kind).validate_json(body)
+        value: T = _adapter(kind).validator.validate_json(body)
     except ValidationError:  # Its quicker parser refuses lone surrogates and deep nesting.
         value = _adapter(kind).validate_python(json.loads(body))
     return value

@@ -5,13 +5,14 @@ Each candidate's view and traces are compressed on their own and unpacked when o
 
 import base64
 import gzip
-import json
 import secrets
 from collections import Counter
 from typing import Any
 
 from plotly.offline import get_plotlyjs
+from pydantic_core import to_json
 
+from nooa_opt.collector import collector_paused
 from nooa_opt.records import SEED
 from nooa_opt.report.page import figures
 from nooa_opt.report.page.candidates import CandidateViews, by_interest
@@ -22,6 +23,7 @@ from nooa_opt.report.review import Review, verdict_sentence
 from nooa_opt.report.spending import spending
 
 
+@collector_paused()
 def page(review: Review, refreshing: bool) -> str:
     shared = {"review": review, "refreshing": refreshing, "nonce": secrets.token_urlsafe()}
     if not review.latest:
@@ -55,4 +57,4 @@ def page(review: Review, refreshing: bool) -> str:
 
 
 def _packed(value: Any) -> str:
-    return base64.b64encode(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), 3)).decode()
+    return base64.b64encode(gzip.compress(to_json(value), 2)).decode()

@@ -10,7 +10,7 @@ from nooa_opt.report.page.rendering import render
 from nooa_opt.report.review import Profile, Review, picks
 from nooa_opt.shipped import is_examples
 
-PARSED_CHARACTERS = 2_000_000  # past this much source, lesser candidates get only a plain diff against a parent
+PARSED_CHARACTERS = 1_000_000  # past this much source, lesser candidates get only a plain diff against a parent
 
 
 def by_interest(review: Review) -> list[str]:

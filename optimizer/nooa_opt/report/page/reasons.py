@@ -33,10 +33,10 @@ class Reasons:
 
     def _made(self, step: Step, change: Change) -> bool:
         """A change to a whole file, such as a new one, is the work of every edit to that file."""
-        whole = "::" not in change.symbol and (change.file or change.symbol == self._review.agent.name)
-        return any(
-            file == change.file and (whole or symbol == change.symbol) for file, symbol in self._changed_by(step)
-        )
+        changed = self._changed_by(step)
+        if change.symbol == (change.file or self._review.agent.name):
+            return any(file == change.file for file, _ in changed)
+        return (change.file, change.symbol) in changed
 
     def _changes_of(self, step: Step) -> set[tuple[str, str]]:
         """Each file and symbol in which it differs from all of its parents."""
