@@ -33,11 +33,11 @@ from nooa.recipes import Examples  # noqa: E402
 from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
 RESULTS = ROOT / "reports/results/recipes.jsonl"
-EXAMPLES, TEST_MESSAGES = 1000, 200
+EXAMPLES, TEST_TASKS = 1000, {"banking77": 200, "gsm8k": 32}
 OURS, NEIGHBOUR, PEERS = "nooa-opt", "nearest neighbour", ("KNNFewShot", "BootstrapFewShot")
 OPTIONS = {
-    "banking77": {"model": "local/135M", "max_rollouts": 1500},
-    "gsm8k": {"model": "local/1.7B", "max_rollouts": 230},
+    "banking77": {"model": "local/135M", "max_rollouts": 400},
+    "gsm8k": {"model": "local/3B", "max_rollouts": 36},
 }
 METHODS = {"banking77": (OURS, NEIGHBOUR, *PEERS), "gsm8k": (OURS,)}
 
@@ -63,7 +63,7 @@ class Embedded(ModelServer):
 def lay_out_banking(data, seed):
     random, source = Random(seed), (ROOT / "agents/banking.py").read_text()
     rows = []
-    for split, count in (("train", EXAMPLES), ("test", TEST_MESSAGES)):
+    for split, count in (("train", EXAMPLES), ("test", TEST_TASKS["banking77"])):
         with (data / f"banking77/{split}.csv").open(newline="") as file:
             drawn = random.sample(list(csv.reader(file))[1:], count)
         rows += [{"text": text, "expected": intent, "split": split} for text, intent in drawn]
@@ -76,27 +76,24 @@ def lay_out_banking(data, seed):
 
 
 def run_ours(workload, seed):
-    """Every member of the front that the run tested, with its figures on the held-out tasks."""
-    run = nooa_opt.load() if nooa_opt.runs() else None
+    """The seed agent and the front, scored on the test afterwards so that every member is."""
+    run, options = nooa_opt.load() if nooa_opt.runs() else None, OPTIONS[workload] | {"suite": "tasks.jsonl"}
     if not (run and run.review.finished):
-        run = nooa_opt.evolve("agent.py", suite="tasks.jsonl", seed=seed, resume=bool(run), **OPTIONS[workload])
+        run = nooa_opt.evolve("agent.py", seed=seed, holdout=0, resume=bool(run), **options)
     outcome, members = run.outcome, []
-    tested = {x.id: x for test in outcome.tests for x in (test.seed, test.pick)}
-    for name, standing in tested.items():
-        line, candidate = [], run.review.candidate(name)
+    front = [outcome.best] if workload == "gsm8k" else outcome.front  # its rollouts are too slow for more
+    for name in dict.fromkeys(["c0", *(member.id for member in front)]):
+        candidate, edits = run.review.candidate(name), []
+        for path, text in candidate.tree.items():
+            Path(path or f"{name}.py").write_text(text)
+        test = {"split": "test", "limit": TEST_TASKS[workload], "suite": "tasks.jsonl", "model": options["model"]}
+        standing = nooa_opt.evaluate(f"{name}.py", timeout=3600, **test).standing
         while candidate.parents:
-            line.insert(0, candidate.reason)
+            edits.insert(0, candidate.reason)
             candidate = run.review.candidate(candidate.parents[0])
-        roles = [role for role, pick in outcome.picks.items() if pick == name]
         figures = {"score": standing.score, "tokens": standing.tokens, "tasks": standing.tasks}
-        members.append({"id": name, "roles": roles, "edits": line, **figures})
-    spent = {"rollouts": outcome.rollouts, "spent": sum(row.tokens for row in run.review.journal.spending())}
-    return {
-        "members": members,
-        "verdict": outcome.verdict,
-        "untested": [x.id for x in outcome.front if x.id not in tested],
-        **spent,
-    }
+        members.append({"id": name, "best": name == outcome.best.id, "edits": edits, **figures})
+    return {"members": members, "spent": sum(row.tokens for row in run.review.journal.spending())}
 
 
 def run_neighbour(rows):

@@ -141,7 +141,7 @@ def test_examples_that_say_nothing_of_their_answers_are_not_shipped():
 async def test_reasoning_first_and_then_a_vote(saved):
     story = story_of(saved(SUMS))
     reasoning = await child_of(story, Reason())
-    replies = [f'{{"reasoning": "Hm {n}.", "answer": {answer}}}' for n, answer in enumerate((7, 8, 8, 8))]
+    replies = [f'{{"steps": ["Hm {n}."], "answer": {answer}}}' for n, answer in enumerate((7, 8, 8, 8))]
     answer, llm = await run(reasoning, "x", *replies)
     assert (answer, len(llm.last_messages)) == (7, 2)
     voting = await child_of(story, Vote(), reasoning.id)

@@ -17,7 +17,7 @@ from nooa_opt.rewrite.syntax import outline as read
 VOTES, TEMPERATURE = 5, 0.7
 VOTE_TRIAL = 300  # of the parent's rollouts: 32 tasks at about four times the cost, in under half of what is left
 AFRESH = ("ScopedContext", "EventQuery")  # the names that `asked_afresh` uses
-THINK = "First work it out step by step in `reasoning`. Then give the `answer`."
+THINK = "Work it out in `steps`, one short step each, and then give the `answer`."
 SET_UP = "Do not work it out. Give one arithmetic expression for the answer, from the numbers given."
 
 
@@ -94,7 +94,8 @@ def _reasoning_first(site: Site) -> str:
     assert site.method.returns
     inner, kind = site.free_name("_think"), site.free_name("Reasoned")
     source = _asking_for(site, inner, kind, THINK, f"return (await self.{inner}({forwarded(site.method)})).answer")
-    fields = f"    reasoning: str\n    answer: {ast.unparse(site.method.returns)}"
+    # Given one string, a small model writes "Let's work it out." and, with no line break at hand, stops.
+    fields = f"    steps: list[str]\n    answer: {ast.unparse(site.method.returns)}"
     return with_definitions(source, f"class {kind}(BaseModel):\n{fields}")
 
 
