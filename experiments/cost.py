@@ -1,4 +1,4 @@
-"""Evolves a CodeAct agent that spends turns on exact work, on scripted models, and writes reports/cost.md.
+"""Makes a wasteful agent and a flawless one cheaper, on scripted models, and writes reports/cost.md.
 
 python experiments/cost.py [--seeds N]
 """
@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 import nooa_opt  # noqa: E402
+from tests.support import tickets  # noqa: E402
 from tests.support.model_server import ModelServer, cell, prompt_of, value  # noqa: E402
 
 SEED = '''\
@@ -50,7 +51,10 @@ class Expenses(Agent):
         return sum(cost for item, cost in costs.items() if item not in barred)
 ```
 '''
-TASKS, BUDGET = 200, 1.0
+TASKS, MESSAGES, BUDGET = 200, 300, 1.0
+HEAD = """\
+| Seed | Verdict | Test tasks | Seed's score | Pick's score | Seed's cost | Pick's cost | Cost ratio (95%) | Spent |
+|---|---|---|---|---|---|---|---|---|"""
 
 
 def script(request: dict[str, Any]) -> Any:
@@ -82,8 +86,7 @@ def write_suite(random: Random) -> None:
             table.writerow([receipt, sum(count * price for count, item, price in rows if item in CLAIMABLE)])
 
 
-def measure(seed: int) -> str:
-    """One run with default settings, as a row of the table."""
+def wasteful(seed: int) -> str:
     with ModelServer(script) as server, tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("agent.py").write_text(SEED)
         write_suite(Random(seed))
@@ -91,7 +94,20 @@ def measure(seed: int) -> str:
         prices = ["openai/task=1,4", "openai/reflector=3,15"]
         result = nooa_opt.evolve("agent.py", suite="receipts.csv", price=prices, budget=BUDGET, seed=seed, **models)
         server.shutdown()
-    outcome = result.outcome
+    return row(seed, result.outcome)
+
+
+def flawless(seed: int) -> str:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("agent.py").write_text(tickets.ROUTER)
+        with ModelServer(tickets.big_and_small(tickets.write_tickets(MESSAGES, telling=0))) as server:
+            models = {"model": ["openai/big", "openai/small"], "reflector": "openai/reflector", "api_base": server.url}
+            result = nooa_opt.evolve("agent.py", suite="tickets.csv", price=tickets.PRICES, seed=seed, **models)
+            server.shutdown()
+    return row(seed, result.outcome)
+
+
+def row(seed: int, outcome: Any) -> str:
     test = next(test for test in outcome.tests if test.pick.id == outcome.best.id)
     low, high = test.cost_interval
     figures = [f"{test.seed.score:.0%}", f"{test.pick.score:.0%}", f"${test.seed.cost_usd:.6f}"]
@@ -104,12 +120,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     seeds = parser.parse_args().seeds
     os.environ["OPENAI_API_KEY"] = "unused"
-    rows = "\n".join(measure(seed) for seed in range(seeds))
+    first, second = ("\n".join([HEAD, *map(measure, range(seeds))]) for measure in (wasteful, flawless))
     page = f"""\
-# Cutting the cost of a CodeAct agent
+# Cutting an agent's cost
 
-**Both models are scripted.** This shows that the search notices the waste, applies the rewrite and confirms
+**All models are scripted.** This shows that the search notices the waste, applies the rewrite and confirms
 the saving. It does not show that a real reflector would write that rewrite.
+
+## A CodeAct agent that repeats itself
 
 The seed totals what may be claimed from a receipt, in three CodeAct turns. The scripted reflector gives its one rewrite
 only when `distil` shows it the cell that is repeated across tasks: it moves that cell into Python, and leaves the model
@@ -119,9 +137,15 @@ Each run has {TASKS} made-up receipts, ${BUDGET:.0f} and default settings. The r
 priced at $1 and $4 a million tokens in and out, at four characters to a token, without tool definitions and schemas.
 Scores and costs are from the held-out test, and costs are per task. The target is no worse at half the cost or less.
 
-| Seed | Verdict | Test tasks | Seed's score | Pick's score | Seed's cost | Pick's cost | Cost ratio (95%) | Spent |
-|---|---|---|---|---|---|---|---|---|
-{rows}
+{first}
+
+## A flawless agent, five times cheaper
+
+The seed routes {MESSAGES} made-up messages, and is always right. A second model costs an eighth as much, and needs one
+more sentence to be right too. The scripted reflector writes that sentence only when it is shown the dearer model's
+trace. Both models are given with `--model`, and all settings are the defaults. The target is the verdict `cheaper`.
+
+{second}
 
 Made by `python experiments/cost.py --seeds {seeds}`.
 """

@@ -8,6 +8,7 @@ from nooa_opt.rewrite.trees.project import entry_path
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.sandbox.edited import SUFFIXES
 from nooa_opt.ship.files import read_text
+from nooa_opt.shipped import SUFFIX, examples_named_in
 from nooa_opt.tree import ENTRY
 
 
@@ -19,11 +20,21 @@ def read_edit(given: Path, review: Review) -> dict[str, str]:
     if not (edited and in_place):
         files |= _files_in(given, review, edited) if edited and given.is_dir() else {ENTRY: given}
     texts = {path: read_text(file) if path else read_agent(str(file)) for path, file in files.items()}
+    texts |= _with_examples(texts[ENTRY], files[ENTRY], review.agent)
     # One that has gained a key is no longer editable, and would pass for a changed module.
     standing = {path: read_text(Path(path)) for path in review.seed.files if Path(path).is_file()}
     for path, text in (standing | texts).items():
         refuse_secrets(str(files.get(path, path)), text, ())
     return texts
+
+
+def _with_examples(source: str, file: Path, agent: Path) -> dict[str, str]:
+    """The examples beside a copy of the agent, such as `--output` writes, renamed after the agent itself."""
+    beside = [name for name in examples_named_in(source) if file.with_name(name).is_file()]
+    if len(beside) != 1 or file.resolve() == agent.resolve():
+        return {}
+    place = agent.with_name(agent.stem + SUFFIX)
+    return {ENTRY: source.replace(beside[0], place.name), entry_path(place): read_text(file.with_name(beside[0]))}
 
 
 def _files_in(folder: Path, review: Review, edited: list[Path]) -> dict[str, Path]:

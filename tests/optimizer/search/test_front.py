@@ -1,45 +1,23 @@
 """Whole runs that widen the front, or lean one way."""
 
-import re
 from pathlib import Path
 
 import pytest
 
 import nooa_opt
-from tests.support.command import command
-from tests.support.model_server import prompt_of, value
-from tests.support.tickets import ROUTER, write_tickets
-
-HINT = "Greetings count too."
-PRICES = ["--price", "openai/big=8,32", "--price", "openai/small=1,4", "--price", "openai/reflector=3,15"]
-
-
-def message_of(request):
-    return re.findall(r"message = '(.*)'", prompt_of(request))[-1]
+from tests.support.command import command, commit_everything, git
+from tests.support.model_server import value
+from tests.support.tickets import HINT, MODELS, ROUTER, big_and_small, message_of, write_tickets
 
 
 def two_models(serve, truth):
-    """The big model is always right. The small one needs a hint, which takes the big one's trace to find."""
-
-    def script(request):
-        prompt = prompt_of(request)
-        if request["model"] == "reflector":
-            method = 'async def route(self, message: str) -> Team:\n        """Choose the team. ' + HINT
-            edit = f'Add a hint.\n```python\nclass Triage(Agent):\n    {method}"""\n        ...\n```'
-            return edit if "How the dearer agent" in prompt else "I see nothing."
-        right = request["model"] == "big" or HINT in prompt or message_of(request)[-1] < "p"
-        return value(
-            truth[message_of(request)] if right else min({"billing", "account"} - {truth[message_of(request)]})
-        )
-
-    models = ["--model", "openai/big", "--model", "openai/small", "--reflector", "openai/reflector"]
-    return [*models, "--api-base", serve(script).url]
+    return [*MODELS, "--api-base", serve(big_and_small(truth)).url]
 
 
 def test_a_flawless_agent_gets_five_times_cheaper_under_default_settings(serve):
     Path("agent.py").write_text(ROUTER)
     options = two_models(serve, write_tickets(300, telling=0))
-    result = command("evolve", "agent.py", "--suite", "tickets.csv", *options, *PRICES, "--json").json
+    result = command("evolve", "agent.py", "--suite", "tickets.csv", *options, "--json").json
     best = nooa_opt.load().source()
     assert (result["verdict"], HINT in best, "openai/small" in best) == ("cheaper", True, True)
     assert result["best"]["cost_usd"] < result["seed"]["cost_usd"] / 5
@@ -65,6 +43,13 @@ def test_examples_ship_with_the_agent_and_are_never_evidence_for_it(serve):
     assert not [x for x in holders if run.review.journal.trace(x).inputs["message"] in data]
     assert min(member.tokens for member in run.outcome.front) == 0
 
+    Path("best.py").write_text(Path("best.py").read_text().replace("You route", "You sort"))
+    submitted = nooa_opt.submit("best.py").id
+    assert nooa_opt.load().files(submitted)["agent.examples.jsonl"] == data
+
+    commit_everything()
+    command("apply", "--branch", "winner")
+    assert git("show", "winner:agent.examples.jsonl") == data
     command("apply")
     held = data.count("\n")
     said = command("eval", "agent.py", *options, "--json")
@@ -77,7 +62,7 @@ def test_examples_ship_with_the_agent_and_are_never_evidence_for_it(serve):
 @pytest.mark.parametrize(("limit", "small"), [([], False), (["--max-cost", "0.0004"], True)])
 def test_a_limit_on_cost_decides_which_is_best(serve, limit, small):
     Path("agent.py").write_text(ROUTER)
-    options = [*two_models(serve, write_tickets(60)), *PRICES, "--operator", "tune", *limit]
+    options = [*two_models(serve, write_tickets(60)), "--operator", "tune", *limit]
     result = command("evolve", "agent.py", "--suite", "tickets.csv", *options, "--json").json
     assert ("openai/small" in nooa_opt.load().source()) == small
     assert len(result["front"]) == 2
@@ -90,5 +75,5 @@ def test_an_unknown_goal_is_refused():
 def test_a_run_that_is_refused_before_it_spends_anything_leaves_no_trace(serve):
     Path("agent.py").write_text(ROUTER)
     options = two_models(serve, write_tickets(60))
-    command("evolve", "agent.py", "--suite", "tickets.csv", *options, *PRICES, "--budget", "0", status=2)
+    command("evolve", "agent.py", "--suite", "tickets.csv", *options, "--budget", "0", status=2)
     assert nooa_opt.runs() == []
