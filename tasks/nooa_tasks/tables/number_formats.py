@@ -50,12 +50,8 @@ def _sheet_files(archive: zipfile.ZipFile) -> dict[str, str]:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     files = {link.attrib["Id"]: str(PurePosixPath("/xl", link.attrib["Target"]))[1:] for link in links}
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
-    return {
-        sheet.attrib["name"]: files[link]
-        for sheet in sheets
-        for key, link in sheet.items()
-        if key.endswith("}id") and link in files
-    }
+    linked = {sheet.attrib["name"]: link for sheet in sheets for key, link in sheet.items() if key.endswith("}id")}
+    return {name: files[link] for name, link in linked.items() if link in files}
 
 
 def _styles_in(row: ElementTree.Element) -> Iterator[tuple[int, str]]:

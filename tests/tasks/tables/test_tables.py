@@ -185,6 +185,16 @@ def test_a_code_in_a_workbook_keeps_the_zeros_that_the_sheet_shows(number, form,
     assert pairs(bound("a.xlsx", text=kind)) == [({"text": cell}, "x")]
 
 
+def test_codes_are_found_in_far_columns_of_later_sheets_and_empty_or_hidden_ones_do_no_harm():
+    rows = [[None] * 27 + cells for cells in (["text", "expected"], [7, "x"], [8, "y"])]
+    book = openpyxl.load_workbook(workbook("a.xlsx", old=rows, cases=rows))
+    book["old"].sheet_state = "hidden"
+    for cell in (book["old"]["AB2"], book["cases"]["AB3"], book["cases"]["AZ90"]):
+        cell.number_format = "000"
+    book.save("a.xlsx")
+    assert pairs(bound("a.xlsx", text=str)) == [({"text": "7"}, "x"), ({"text": "008"}, "y")]
+
+
 def test_an_error_or_an_uncalculated_formula_in_a_workbook_is_not_an_empty_cell():
     with pytest.raises(SuiteError, match=r"row 2: the expected answer is '#N/A'"):
         bound(workbook("a.xlsx", cases=[["text", "expected"], ["a", "#N/A"]]), int | None)
