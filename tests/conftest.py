@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -64,3 +65,17 @@ def nooa_opt():
         return done
 
     return run
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Starts an imitation of a provider: `server = stand_in(Claude)`."""
+    with ExitStack() as servers:
+
+        def started(family):
+            server = servers.enter_context(family())
+            for name, setting in server.environment().items():
+                monkeypatch.setenv(name, setting)
+            return server
+
+        yield started

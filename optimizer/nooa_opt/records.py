@@ -138,7 +138,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class Rollout:
-    """One candidate on one task. Its cost is what it would have cost with no replay."""
+    """One candidate on one task. Its cost is what production would pay: with no replay, and a warm prompt cache."""
 
     candidate: str
     task: str
@@ -155,6 +155,12 @@ class Rollout:
     replayed_usd: float = 0.0  # the part of its cost that the run did not pay again
     group: str = ""  # its task's
     judging_usd: float = 0.0  # what scoring it cost, which is no part of the agent's cost
+    cache_miss_usd: float = 0.0  # what its calls were billed beyond its cost, as the run's cache was not warm
+
+    @property
+    def billed_usd(self) -> float:
+        """The figure to forecast a run's spend by."""
+        return self.cost_usd + self.cache_miss_usd
 
 
 @dataclass(frozen=True)

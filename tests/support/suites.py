@@ -50,8 +50,7 @@ def settings_for(suite, server=None, agent="agent.py", **options):
         model=("openai/task",),
         reflector="openai/reflector",
         api_base=server.url if server else "http://127.0.0.1:1/v1",
-        price=("openai/task=1,4", "openai/reflector=1,4"),
-        **options,
+        **{"price": ("openai/task=1,4", "openai/reflector=1,4")} | options,
     )
 
 

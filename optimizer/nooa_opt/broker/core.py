@@ -20,6 +20,7 @@ from nooa_opt.broker.models import Models
 from nooa_opt.broker.pace import Pace, stopped
 from nooa_opt.broker.prices import listing
 from nooa_opt.broker.vetting import CallRefused, ProviderRefused, vet
+from nooa_opt.broker.warm_cache import WarmCache
 from nooa_opt.errors import BadInput, RunStopped
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
@@ -83,13 +84,17 @@ class Broker(Meter):
         self._attempts: dict[object, asyncio.Task[Reply | ProviderError | None]] = {}
         self._ended = asyncio.Event()  # pulses as each attempt ends
         self._accepted: dict[str, int] = {}  # by model, a `max_tokens` that fitted the account's allowance
+        self._warm_cache = WarmCache()
         self._stop: str | None = None  # why the run has stopped, so that queued calls need not find out again
 
     async def complete(self, request: Any, ledger: CallLedger) -> Reply:
         """Raises CallRefused for a bad request, LimitReached at the budget and RunStopped on an outage."""
         given, request = request, vet(request, allow_net=self._settings.allow_net)
         request["model"] = self._model_for(request["model"], ledger)
-        key = ledger.key(request)
+        key, caller = ledger.key(request), str(given.get("caller", ""))[:LONGEST_CALLER]
+        price = self.models.prices[request["model"]]
+        is_priced = ledger.purpose in ("agent", "test") and not price.free
+        cache_use = self._warm_cache.use(request, ledger, caller) if is_priced else None
         with ledger.clock.call():
             async with self._turns.setdefault(key, asyncio.Lock()):
                 if key in self._attempts:  # its caller has gone, but its reply will do for this one
@@ -99,7 +104,9 @@ class Broker(Meter):
                 except RunStopped as stop:
                     self._stop = str(stop)
                     raise
-        ledger.note(request, reply, str(given.get("caller", ""))[:LONGEST_CALLER])
+        if cache_use:
+            ledger.production_usd += cache_use.cost(price, reply["usage"] or {})
+        ledger.note(request, reply, caller)
         return reply
 
     async def drain(self) -> None:

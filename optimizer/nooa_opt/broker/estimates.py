@@ -38,16 +38,21 @@ def most_tokens(value: Any) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
+def visible_size(request: Request) -> int:
+    """Its bytes, with media counted as a model reads them and not as they are encoded."""
+    total = most_tokens(request)
+    for part in media_parts(request):
+        size = sum(map(len, strings(part)))
+        total += _IMAGE_TOKENS - (size if part["type"] == "image_url" else size * 3 // 4)
+    return total
+
+
 class Estimate:
     def __init__(self, request: Request, wanted: int, most: int, price: Price, history: UsageHistory) -> None:
         """`wanted` is the `max_tokens` that the call gets if there is money to spare. It may grow to `most`."""
         self.wanted, self.most, self.history, self._price = wanted, most, history, price
         self._long_cache = '"ttl":' in json.dumps([request["messages"], request.get("tools")])
-        self._visible, self._sort = most_tokens(request), "text"
-        for part in media_parts(request):
-            self._sort = "media"
-            size = sum(map(len, strings(part)))
-            self._visible += _IMAGE_TOKENS - (size if part["type"] == "image_url" else size * 3 // 4)
+        self._visible, self._sort = visible_size(request), "media" if any(media_parts(request)) else "text"
         # A provider refuses a limit below the thinking that the request asks for.
         self._fixed = "thinking" in request or ("reasoning_effort" in request and "claude" in request["model"])
         self._cut_at = self._written_when_raised = 0

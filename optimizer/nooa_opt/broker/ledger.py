@@ -57,7 +57,11 @@ class CallLedger:
     scope: str
     final: bool = False  # part of the final test whatever its purpose, as a judge may be
     seed: bool = False  # of the user's own agent, which our default limits must not hold back
-    cost_usd: float = 0.0  # as if nothing were replayed
+    candidate: str = ""
+    task: str = ""
+    cost_usd: float = 0.0  # as billed, and as if nothing were replayed
+    production_usd: float = 0.0  # what an agent's calls would cost with the provider's cache warm
+    cached: set[bytes] = field(default_factory=set)  # the prefixes that such a cache would hold
     tokens: int = 0
     paid_usd: float = 0.0  # what was not replayed
     replayed_seconds: float = 0.0  # what the replayed calls took when they were paid for
@@ -73,6 +77,10 @@ class CallLedger:
         An attempt counts until it is answered, as it may yet fail. So this can fall as well as rise.
         """
         return self.clock.seconds
+
+    @property
+    def replayed_share(self) -> float:
+        return max(0.0, 1 - self.paid_usd / self.cost_usd) if self.cost_usd else 0.0
 
     def key(self, request: Request) -> str:
         """Names a call for replay. A repeat of a request gets a new name, and so a new sample."""

@@ -32,7 +32,7 @@ class Meter:
         self.budget_usd = settings.budget
         self.reserved_usd = 0.0  # kept back for the final test
         self._given_rollout_usd = settings.rollout_budget
-        self._dearest_seed_usd = max((rollout.cost_usd for rollout in journal.rollouts(SEED)), default=0.0)
+        self._dearest_seed_usd = max((rollout.billed_usd for rollout in journal.rollouts(SEED)), default=0.0)
         spending = journal.spending()
         self.spent_usd = sum((row.usd for row in spending), 0.0)
         self.spent_tokens = sum(row.tokens for row in spending)

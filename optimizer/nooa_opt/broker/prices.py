@@ -36,9 +36,11 @@ class Price(NamedTuple):
         # litellm answers 0 for a name that it cannot place.
         if self.listed_as and (usd := _litellms_bill(self.listed_as, usage)):
             return usd
-        cached = min(usage["prompt_tokens"], (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+        details = usage.get("prompt_tokens_details") or {}
+        cached = min(usage["prompt_tokens"], details.get("cached_tokens") or 0)
+        stored = usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0
         discount = 0.0 if self.cached is None else cached * (self.read - self.cached)
-        surcharge = (usage.get("cache_creation_input_tokens") or 0) * self.read * (_CACHE_WRITE_FACTOR - 1)
+        surcharge = stored * self.read * (_CACHE_WRITE_FACTOR - 1)
         return float(
             usage["prompt_tokens"] * self.read + usage["completion_tokens"] * self.written - discount + surcharge
         )

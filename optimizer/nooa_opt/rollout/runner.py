@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from nooa_opt.broker.core import Broker
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
-from nooa_opt.records import SEED, Candidate, Rollout, Trace, TurnResult
+from nooa_opt.records import SEED, Candidate, Purpose, Rollout, Trace, TurnResult
 from nooa_opt.rollout.dialogue import Dialogue, score_turns
 from nooa_opt.rollout.fairness import SeedWatch
 from nooa_opt.rollout.scorer_limit import ScorerTimeout, await_within, call_within
@@ -44,7 +44,9 @@ class Runner:
 
     async def run(self, candidate: Candidate, task: Task, sample: int = 0, test: bool = False) -> tuple[Rollout, Trace]:
         """Raises RunStopped, so that no score is recorded, if the suite is at fault or the seed was held back."""
-        ledger = CallLedger("test" if test else "agent", f"{task.id}/{sample}", seed=candidate.id == SEED)
+        purpose: Purpose = "test" if test else "agent"
+        scope, is_seed = f"{task.id}/{sample}", candidate.id == SEED
+        ledger = CallLedger(purpose, scope, seed=is_seed, candidate=candidate.id, task=task.id)
         task = self._masked(task)
         dialogue, tools = Dialogue(task), RolloutTools(self._tool_ledger, ledger, self._workers.needs.of)
         with self._services(task, sample, test) as services:
@@ -69,15 +71,16 @@ class Runner:
             score.value,
             score.feedback,
             crashed=result.error is not None,
-            cost_usd=ledger.cost_usd,
+            cost_usd=ledger.production_usd,
             tokens=ledger.tokens,
             calls=len(ledger.exchanges),
             seconds=seconds,
             test=test,
             denied=result.denied,
-            replayed_usd=max(0.0, ledger.cost_usd - ledger.paid_usd),
+            replayed_usd=ledger.production_usd * ledger.replayed_share,
             group=task.group,
             judging_usd=services.cost_usd,
+            cache_miss_usd=ledger.cost_usd - ledger.production_usd,
         )
         asked = by_turn([turn.inputs for turn in turns]) or task.shown_inputs
         answer = by_turn([turn.answer for turn in turns]) if turns else result.answer

@@ -63,7 +63,7 @@ async def _run_all(setup: RunSetup, tasks: Sequence[Task], broker: Broker, progr
                 done[rollout.task] = rollout
                 progress.spent(broker.spent_usd, broker.spent_tokens, len(done))
                 if waiting and len(done) in FORECASTS_AFTER:
-                    _require_room([x.cost_usd + x.judging_usd for x in done.values()], len(tasks), broker.budget_usd)
+                    _require_room([x.billed_usd + x.judging_usd for x in done.values()], len(tasks), broker.budget_usd)
         finally:
             waiting.clear()
 

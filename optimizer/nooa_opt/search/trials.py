@@ -54,7 +54,7 @@ class Trials:
         recent = list((self._population.own(name) or self._population.own(SEED)).values())[-32:]
         seconds = fmean(rollout.seconds for rollout in recent) / self._setup.concurrency
         judging = fmean(rollout.judging_usd for rollout in recent)
-        return Outlay(fmean(rollout.cost_usd for rollout in recent) + judging, 1, seconds)
+        return Outlay(fmean(rollout.billed_usd for rollout in recent) + judging, 1, seconds)
 
     async def measure(self, candidate: Candidate, tasks: Sequence[str], test: bool = False) -> list[Rollout]:
         """The candidate's rollouts on these tasks, running those that it does not have yet."""

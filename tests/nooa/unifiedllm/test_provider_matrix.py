@@ -1,4 +1,4 @@
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 
 import pytest
 
@@ -28,23 +28,10 @@ LEARNT = {
 }
 
 
-@pytest.fixture
-def start(monkeypatch):
-    with ExitStack() as servers:
-
-        def started(family):
-            server = servers.enter_context(family())
-            for name, setting in server.environment().items():
-                monkeypatch.setenv(name, setting)
-            return server
-
-        yield started
-
-
 @pytest.mark.parametrize("route", [nullcontext, brokered], ids=["alone", "brokered"])
 @pytest.mark.parametrize("family", FAMILIES)
-async def test_every_shape_of_request_suits_every_provider(start, family, route):
-    server = start(family)
+async def test_every_shape_of_request_suits_every_provider(stand_in, family, route):
+    server = stand_in(family)
     with route(server):
         await run_every_shape(server)
     assert len(set(server.refusals)) == len(server.refusals)
@@ -53,18 +40,18 @@ async def test_every_shape_of_request_suits_every_provider(start, family, route)
 
 
 @pytest.mark.parametrize("family", [Claude, OpenAI, Gemini, GemmaOnVllm])
-async def test_most_of_a_ten_turn_call_is_read_from_cache_although_its_state_changes(start, family):
-    server = start(family)
+async def test_most_of_a_ten_turn_call_is_read_from_cache_although_its_state_changes(stand_in, family):
+    server = stand_in(family)
     await count_for_ten_turns(server, handbook="Count each bin twice. " * 800)
     assert server.cache_share > 0.85
 
 
 @pytest.mark.parametrize("family", [Claude, OpenAI])
-async def test_predict_reads_its_instructions_from_cache_and_does_not_pay_to_write_its_arguments(start, family):
+async def test_predict_reads_its_instructions_from_cache_and_does_not_pay_to_write_its_arguments(stand_in, family):
     class Wordy(Storekeeper):
         __doc__ = "Route each message with care. " * 200
 
-    server = start(family)
+    server = stand_in(family)
     for message in ("Price? " * 100, "Stock? " * 100):
         server.will(Answer({"value": "sales"}))
         await Wordy(llm=server.client()).route(message)
@@ -76,8 +63,8 @@ def thoughts(request):
     return sum(block["type"] == "thinking" for message in request["messages"] for block in message["content"])
 
 
-async def test_claude_keeps_its_thinking_until_something_before_it_changes(start):
-    server = start(Claude)
+async def test_claude_keeps_its_thinking_until_something_before_it_changes(stand_in):
+    server = stand_in(Claude)
     agent = Storekeeper(llm=server.client())
     server.will(*counting(3)[:2], Code("self.events.collapse('2', '4', 'One shelf.')"), *counting(3))
     await agent.count(4)
@@ -85,8 +72,8 @@ async def test_claude_keeps_its_thinking_until_something_before_it_changes(start
     assert not server.refusals
 
 
-async def test_claude_under_another_name_is_asked_again_without_what_it_refuses(start):
-    server = start(Claude)
+async def test_claude_under_another_name_is_asked_again_without_what_it_refuses(stand_in):
+    server = stand_in(Claude)
     agent = Storekeeper(llm=server.client())
     agent.llm.model = "anthropic/house-model"
     server.will(*counting(2), Code("return_result(True)"))
@@ -94,8 +81,8 @@ async def test_claude_under_another_name_is_asked_again_without_what_it_refuses(
     assert "bound to a different conversation" in server.refusals[0]
 
 
-async def test_one_history_suits_one_provider_after_another(start):
-    servers = [start(family) for family in (Gemini, Mistral, Ollama, Claude, Azure, Gemini)]
+async def test_one_history_suits_one_provider_after_another(stand_in):
+    servers = [stand_in(family) for family in (Gemini, Mistral, Ollama, Claude, Azure, Gemini)]
     agent = Storekeeper(llm=servers[0].client())
     for server in servers:
         server.will(*counting(2))
@@ -105,8 +92,8 @@ async def test_one_history_suits_one_provider_after_another(start):
 
 @pytest.mark.parametrize("route", [nullcontext, brokered], ids=["alone", "brokered"])
 @pytest.mark.parametrize("family", [Groq, Gemini, Ollama, Mistral])
-async def test_a_reply_that_its_own_server_cannot_parse_gets_another_turn(start, family, route):
-    server = start(family)
+async def test_a_reply_that_its_own_server_cannot_parse_gets_another_turn(stand_in, family, route):
+    server = stand_in(family)
     server.will(Malformed(), Code("return_result(1)"), Malformed(), Answer({"value": "sales"}))
     with route(server):
         agent = Storekeeper(llm=server.client())
@@ -114,8 +101,8 @@ async def test_a_reply_that_its_own_server_cannot_parse_gets_another_turn(start,
     assert "malformed" in str(server.accepted[1])
 
 
-async def test_responses_does_without_sampling_and_asks_only_so_often(start):
-    server = start(OpenAI)
+async def test_responses_does_without_sampling_and_asks_only_so_often(stand_in):
+    server = stand_in(OpenAI)
     llm = server.client(client_type="responses", temperature=0.5, top_p=0.5)
     llm.model = "openai/house-model"  # so that litellm does not know better
     server.will(Answer({"value": 1}), Answer({"value": 2}))
@@ -129,8 +116,8 @@ def test_openais_own_address_is_left_to_litellm():
     assert served == [False, False, True]
 
 
-async def test_ollama_reads_a_long_request_whole_or_says_that_it_cannot(start):
-    server = start(Ollama)
+async def test_ollama_reads_a_long_request_whole_or_says_that_it_cannot(stand_in):
+    server = stand_in(Ollama)
     for window, archived in (({}, False), ({"num_ctx": 2048}, True)):
         agent = Storekeeper(llm=server.client(**window))
         agent.event_manager.add(Message("An old note. " * 3000))

@@ -25,9 +25,10 @@ def counting(turns):
     return [*map(Code, cells), Code("return_result(self.counted)")]
 
 
-async def count_for_ten_turns(server, handbook=""):
+async def count_for_ten_turns(server, handbook="", site=Storekeeper.site):
     server.will(*counting(10))
     agent = Storekeeper(llm=server.client(), context={"handbook": Context(handbook, prefix=True)})
+    agent.site = site
     assert await agent.count(9) == 108
 
 
@@ -48,11 +49,17 @@ async def run_every_shape(server):
     assert not server.moves
 
 
+def broker_for(server, price="1,4"):
+    """With no price, the model has its listed one."""
+    prices = (f"{server.model}={price}",) if price else ()
+    settings = Settings(agent="agent.py", model=(server.model,), api_base=server.url, price=prices)
+    return Broker(choose_models(settings, []), Journal(":memory:"), settings)
+
+
 @contextmanager
-def brokered(server):
+def brokered(server, broker=None, task="task"):
     """Sends every client's requests through a broker, as JSON, the way that a worker does."""
-    settings = Settings(agent="agent.py", model=(server.model,), api_base=server.url, price=(f"{server.model}=1,4",))
-    broker, ledger = Broker(choose_models(settings, []), Journal(":memory:"), settings), CallLedger("agent", "task")
+    broker, ledger = broker or broker_for(server), CallLedger("agent", task, task=task)
 
     class Brokered(transport.Transport):
         async def send(self, request):
