@@ -42,7 +42,7 @@ class _Watch:
         return now > self.deadline or self.busy_left < 0
 
 
-class _Patrol:
+class _WatchdogThread:
     """One thread for all the cells that are running. With one each, their cost would grow as their number squared."""
 
     def __init__(self) -> None:
@@ -110,7 +110,7 @@ class _Patrol:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(CellTimeout))
 
 
-_patrol = _Patrol()
+_patrol = _WatchdogThread()
 
 
 @asynccontextmanager

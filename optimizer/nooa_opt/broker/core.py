@@ -17,7 +17,7 @@ from nooa_opt.broker.estimates import GROWTH, Estimate
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.broker.meter import Hold, Meter
 from nooa_opt.broker.models import Models
-from nooa_opt.broker.pace import Pace, stopped
+from nooa_opt.broker.pace import RateLimiter, stopped
 from nooa_opt.broker.prices import listing
 from nooa_opt.broker.vetting import CallRefused, ProviderRefused, vet
 from nooa_opt.broker.warm_cache import WarmCache
@@ -77,7 +77,7 @@ class Broker(Meter):
         super().__init__(journal, settings)
         self.models, self._settings, self._send = models, settings, send
         self._paces = {
-            model: Pace(model, local.MOST_AT_ONCE if local.is_local(model) else MOST_IN_FLIGHT)
+            model: RateLimiter(model, local.MOST_AT_ONCE if local.is_local(model) else MOST_IN_FLIGHT)
             for model in models.prices
         }
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -184,7 +184,7 @@ class Broker(Meter):
                 call.ledger.clock.answered(sent_at)
                 raise await self._blame(call, result, others_answered=pace.answered_at > sent_at) from result
 
-    async def _admit(self, call: _Call, pace: Pace) -> Hold:
+    async def _admit(self, call: _Call, pace: RateLimiter) -> Hold:
         """Waits until both the model and the budget have room for the call."""
         while not self._stop:
             if pace.has_room and (hold := self.hold(call.estimate, call.ledger)):
@@ -193,7 +193,7 @@ class Broker(Meter):
             await self._ended.wait()
         raise RunStopped(self._stop)
 
-    async def _attempt(self, call: _Call, hold: Hold, pace: Pace) -> Reply | ProviderError | None:
+    async def _attempt(self, call: _Call, hold: Hold, pace: RateLimiter) -> Reply | ProviderError | None:
         """Sends and meters the call. None means that its reply was cut short to save money, and is of no use."""
         model, sent_at = call.request["model"], time.monotonic()
         sharing = pace.in_flight

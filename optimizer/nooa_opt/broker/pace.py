@@ -12,7 +12,7 @@ UNREACHABLE_SECONDS = 10.0  # for an address that has never answered, which is m
 _FEWEST_RETRIES = 3
 
 
-class Pace:
+class RateLimiter:
     """Calls in flight are cut by a third at a rate limit, and grow again with each answer."""
 
     def __init__(self, model: str, most: int) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from nooa_opt.rollout.sandbox.edited import PROMPT_SUFFIXES, SUFFIXES, Edited, Unfit, skill_of
+from nooa_opt.rollout.sandbox.edited import PROMPT_SUFFIXES, SUFFIXES, Edited, UneditableFile, skill_of
 from nooa_opt.rollout.sandbox.secrets import Mask
 from nooa_opt.rollout.worker.policy import Policy
 
@@ -18,7 +18,7 @@ def readable_files(policy: Policy, edited: Edited, mask: Mask, source: str) -> d
     for path in _granted(policy, edited):
         is_prompt = path.suffix in PROMPT_SUFFIXES and (path.name in code or "prompt" in path.parent.name.lower())
         if is_prompt or (path.suffix in SUFFIXES and skill_of(path)):
-            with contextlib.suppress(Unfit):
+            with contextlib.suppress(UneditableFile):
                 texts.setdefault(path, edited.text_of(path))
     named = {os.path.relpath(path, edited.project): text for path, text in texts.items() if path != edited.entry}
     return {name: text for name, text in sorted(named.items()) if name not in edited.files}

@@ -28,7 +28,7 @@ from nooa_tasks.splits import split, split_identity
 from nooa_tasks.wording import listed
 
 DEFAULT_CONCURRENCY = 8
-FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was mended
+FEWEST_TASKS = 2  # on each side: one task cannot both show a fault and be evidence that it was fixed
 
 
 @dataclass(frozen=True)

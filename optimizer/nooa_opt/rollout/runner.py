@@ -103,7 +103,7 @@ class Runner:
     async def first_rescored(self, recorded: Iterable[tuple[Rollout, Trace]]) -> Rollout | None:
         """The first recorded rollout that the scorer, as it is now, would not give the same score.
 
-        If there is none, a run can go on under a scorer that was mended after a fault.
+        If there is none, a run can go on under a scorer that was fixed after a fault.
         """
         tasks = {task.id: task for task in self._suite.tasks}
         for rollout, trace in recorded:

@@ -130,16 +130,16 @@ def _fenced(text: str, opening: re.Match[str], named: Fence) -> tuple[str, int]:
 
 
 def parsable(code: str, source: str) -> str | None:
-    """The block with slips of layout mended, or None if it is only a quotation or a sketch."""
+    """The block with slips of layout fixed, or None if it is only a quotation or a sketch."""
     first_error = syntax_error(code)
     for start in (code, _first_line_indented(code)):
-        mended: str | None = start
+        fixed: str | None = start
         for _ in range(_MOST_REPAIRS):
-            if mended is None:
+            if fixed is None:
                 break
-            if not (error := syntax_error(mended)):
-                return mended
-            mended = _mend(mended, error)
+            if not (error := syntax_error(fixed)):
+                return fixed
+            fixed = _fix(fixed, error)
     quoted = {line.strip() for line in code.splitlines()} <= {line.strip() for line in source.splitlines()} | {"..."}
     if quoted or not _DEFINITION.search(code) or first_error is None:
         return None
@@ -152,7 +152,7 @@ def _first_line_indented(code: str) -> str:
     return min(margins, key=len, default="") + code
 
 
-def _mend(code: str, error: SyntaxError) -> str | None:
+def _fix(code: str, error: SyntaxError) -> str | None:
     """The code without this error, if it has only one reading."""
     lines, row = code.split("\n"), (error.lineno or 1) - 1
     if error.msg == "unexpected indent" and re.match(r"\s+(@|\w)", lines[row]) and _ends_whole(lines[:row]):

@@ -17,7 +17,7 @@ LEASE_SECONDS = 30.0
 POLL_SECONDS = 5.0
 
 
-class Tenancy:
+class RunServer:
     """One run's fork server on this machine. It ends by itself when the coordinator falls silent."""
 
     def __init__(self, token: str, policy: Policy) -> None:
@@ -69,7 +69,7 @@ class Tenancy:
         await self.leave()
 
 
-_tenancies: dict[str, Tenancy] = {}
+_tenancies: dict[str, RunServer] = {}
 
 
 async def serve(token: str, action: str, *arguments: Any) -> Any:
@@ -77,7 +77,7 @@ async def serve(token: str, action: str, *arguments: Any) -> Any:
     try:
         if action == "start":
             logging.getLogger("distributed.worker").addFilter(_is_news)
-            return await Tenancy(token, *arguments).start()
+            return await RunServer(token, *arguments).start()
         return await getattr(_tenancies[token], action)(*arguments)
     except KeyError:
         return HostLost("a dask worker has restarted, or has dropped this run")

@@ -25,7 +25,7 @@ _CREDENTIALS = re.compile(r"(secrets?|credentials?)(\.|$)", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"\w[\w .+@-]{0,79}(?<![ .])")
 
 
-class Unfit(Exception):
+class UneditableFile(Exception):
     """A file cannot be shown or rewritten. The message completes a sentence that starts with its name."""
 
 
@@ -80,16 +80,16 @@ class Edited:
         """The file's text as it is saved, if a reflector may be shown it."""
         try:
             if path.stat().st_size > MAX_FILE_BYTES:
-                raise Unfit(f"is larger than {MAX_FILE_BYTES >> 10} KB")
+                raise UneditableFile(f"is larger than {MAX_FILE_BYTES >> 10} KB")
             text = path.read_bytes().decode("utf-8")
         except OSError as error:
-            raise Unfit(f"cannot be read ({error.strerror})") from error
+            raise UneditableFile(f"cannot be read ({error.strerror})") from error
         except UnicodeDecodeError:
             text = "\0"
         if "\0" in text:
-            raise Unfit("is not UTF-8 text")
+            raise UneditableFile("is not UTF-8 text")
         if secrets_in(path.name, text, self.keys):
-            raise Unfit("holds a key or password")
+            raise UneditableFile("holds a key or password")
         return text
 
     def walk(self, folder: Path) -> Iterator[Path]:
@@ -115,7 +115,7 @@ class Edited:
         elif path != self.entry:
             try:
                 self.files[self._name(path)] = self.text_of(path)
-            except Unfit as unfit:
+            except UneditableFile as unfit:
                 raise BadInput(f"--edit {given}: it {unfit}, so it cannot be rewritten.") from unfit
 
     def _add_folder(self, folder: Path) -> None:
@@ -123,7 +123,7 @@ class Edited:
             if path.suffix in SUFFIXES and path != self.entry:
                 try:
                     self.files[self._name(path)] = self.text_of(path)
-                except Unfit as unfit:
+                except UneditableFile as unfit:
                     self.skipped[self._name(path)] = str(unfit)
             if len(self.files) > MAX_FILES:
                 raise BadInput(f"--edit {self._name(folder)}: over {MAX_FILES:,} files would be editable. Name fewer.")
@@ -136,7 +136,7 @@ class Edited:
                     raise BadInput(f"The agent's examples are in {path}. Run from a folder that holds that file.")
                 try:
                     self.files[self._name(path)] = self.text_of(path)
-                except Unfit as unfit:
+                except UneditableFile as unfit:
                     raise BadInput(f"The agent's file of examples, {self._name(path)}, {unfit}.") from unfit
 
     def add_assets(self, skill: Path) -> None:

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 
-class Lender:
+class PackageFinder:
     """Finds the packages that the optimizer lends to this interpreter, without showing it their neighbours."""
 
     def __init__(self, folders: "dict[str, str]") -> None:
@@ -34,7 +34,7 @@ def main() -> None:
             sys.path += lent["libraries"]
         elif not importlib.util.find_spec("pydantic"):
             sys.exit("That environment has neither nooa nor pydantic. Install one of them there.")
-    sys.meta_path.insert(0, Lender(lent["packages"]))
+    sys.meta_path.insert(0, PackageFinder(lent["packages"]))
 
     from nooa_opt.installation import runtime_clash
 

@@ -11,15 +11,15 @@ _ENVIRONMENT = {"os", "collections", "nooa_opt"}  # the modules that `os.getenv`
 _LOOKING_FOR_CODE = ("linecache", "pkgutil", "importlib.metadata")
 
 
-class Asker(enum.Enum):
+class CallerKind(enum.Enum):
     AGENT = enum.auto()  # its own code or tools, by themselves or through the standard library
     LIBRARY = enum.auto()  # an installed package that the agent called
     OTHER = enum.auto()  # a model's code, an import or the runtime
 
 
-def asker(agent_files: set[str], *, of_variable: bool = False) -> Asker:
+def asker(agent_files: set[str], *, of_variable: bool = False) -> CallerKind:
     """The standard library and our tools read variables for their own ends, so for those they count as libraries."""
-    found, passing_on = Asker.AGENT, _ENVIRONMENT if of_variable else _PASSING_ON
+    found, passing_on = CallerKind.AGENT, _ENVIRONMENT if of_variable else _PASSING_ON
     for frame in _frames():
         file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
         if file in agent_files or (module.startswith(_TOOLS) and not of_variable):
@@ -29,8 +29,8 @@ def asker(agent_files: set[str], *, of_variable: bool = False) -> Asker:
         if module.startswith(_LOOKING_FOR_CODE):
             break
         if module.partition(".")[0] not in passing_on:
-            found = Asker.LIBRARY
-    return Asker.OTHER
+            found = CallerKind.LIBRARY
+    return CallerKind.OTHER
 
 
 def in_cell() -> bool:

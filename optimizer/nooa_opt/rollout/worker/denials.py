@@ -13,7 +13,7 @@ from traceback import format_exception_only, walk_tb
 from typing import Any
 
 from nooa_opt.paths import is_within
-from nooa_opt.rollout.worker.callers import Asker, asker, in_cell, is_async_client
+from nooa_opt.rollout.worker.callers import CallerKind, asker, in_cell, is_async_client
 from nooa_opt.rollout.worker.loader import Sources
 from nooa_opt.rollout.worker.lookups import Lookups
 from nooa_opt.rollout.worker.paths import is_secret
@@ -132,7 +132,7 @@ class Denials:
             raise PermissionError(errno.EPERM, refusal)
 
     def _is_the_agents(self) -> bool:
-        return asker(self._sources.files) is not Asker.OTHER
+        return asker(self._sources.files) is not CallerKind.OTHER
 
     def _of_file(self, code: int | None, path: str) -> str | None:
         meant = Path(

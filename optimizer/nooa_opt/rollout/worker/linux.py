@@ -11,7 +11,7 @@ import seccompy
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
 from nooa_opt.rollout.worker import calls
-from nooa_opt.rollout.worker.paths import Reach, carve, existing
+from nooa_opt.rollout.worker.paths import ReadablePaths, carve, existing
 from nooa_opt.rollout.worker.policy import Policy, Start
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -23,10 +23,10 @@ _SINK = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
 _WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.IOCTL_DEV)
 
 
-class Jail:
+class Confinement:
     """Prepared once in the fork server, and entered by each worker."""
 
-    def __init__(self, policy: Policy, reach: Reach, home: Path) -> None:
+    def __init__(self, policy: Policy, reach: ReadablePaths, home: Path) -> None:
         self._policy, self._reach = policy, reach
         # Landlock allows what all layers allow. The long list that leaves out secrets is built only here;
         # each worker adds a short one that leaves out the other workers' folders.

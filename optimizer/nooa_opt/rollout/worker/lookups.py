@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from nooa_opt.rollout.worker.callers import Asker, asker, is_globbing
+from nooa_opt.rollout.worker.callers import CallerKind, asker, is_globbing
 from nooa_opt.rollout.worker.policy import MAX_MISSES
 
 
@@ -35,7 +35,7 @@ class Lookups:
     def note(self, kind: str, name: str, *, through_library: bool = False) -> None:
         if len(self._misses) < MAX_MISSES and (kind, name) not in self._misses:
             who = asker(self._files(), of_variable=kind == "variable")
-            if who is Asker.AGENT or (through_library and who is Asker.LIBRARY):
+            if who is CallerKind.AGENT or (through_library and who is CallerKind.LIBRARY):
                 self._misses[kind, name] = None
 
     def add(self, kind: str, name: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from nooa_opt.rollout.worker.paths import Reach, existing
+from nooa_opt.rollout.worker.paths import ReadablePaths, existing
 from nooa_opt.rollout.worker.policy import Policy, Start
 
 _SYSTEM = ("/System/Library", "/System/Volumes/Preboot/Cryptexes", "/private/var/db/timezone", "/opt/homebrew/Cellar")
@@ -22,10 +22,10 @@ _NETWORK = """(allow system-socket)
 (allow network* (remote ip) (local ip) (literal "/private/var/run/mDNSResponder"))"""
 
 
-class Jail:
+class Confinement:
     """Writes each worker's profile, and starts it again under that."""
 
-    def __init__(self, policy: Policy, reach: Reach, home: Path) -> None:
+    def __init__(self, policy: Policy, reach: ReadablePaths, home: Path) -> None:
         self._policy, self._reach, self._home = policy, reach, home
 
     def profile(self, start: Start) -> str:

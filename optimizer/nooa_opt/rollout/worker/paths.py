@@ -22,7 +22,7 @@ _SYSTEM = ("/dev/zero", "/dev/random", "/dev/urandom", "/proc/cpuinfo", "/proc/m
 
 
 @dataclass(frozen=True)
-class Reach:
+class ReadablePaths:
     """Real paths. `libraries` and `granted` can be read but for `private`; `listed` folders only show names."""
 
     libraries: list[Path]
@@ -31,7 +31,7 @@ class Reach:
     private: set[Path]
 
 
-def survey(policy: Policy, home: Path) -> Reach:
+def survey(policy: Policy, home: Path) -> ReadablePaths:
     """Look at this interpreter and at the user's grants, as they are now."""
     prefixes = {Path(prefix) for prefix in ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)}
     sites = [Path(entry) for entry in sys.path if entry.endswith(SITE_FOLDERS)]
@@ -52,7 +52,7 @@ def survey(policy: Policy, home: Path) -> Reach:
     # A candidate that read the user's copy of an editable file would be scored on the seed's text.
     private += {Path(policy.project, name) for name in policy.files} - {Path(policy.agent_file)}
     real = {Path(os.path.realpath(path)) for path in private}
-    return Reach(_outermost(existing(libraries)), granted, existing(filter(None, sys.path)), real)
+    return ReadablePaths(_outermost(existing(libraries)), granted, existing(filter(None, sys.path)), real)
 
 
 def is_secret(path: Path) -> bool:

@@ -28,9 +28,9 @@ from nooa_opt.rollout.worker.paths import survey
 from nooa_opt.rollout.worker.policy import MAX_DISK_BYTES, Policy, Start
 
 if sys.platform == "linux":
-    from nooa_opt.rollout.worker.linux import Jail, adopt_orphans, die_with_parent
+    from nooa_opt.rollout.worker.linux import Confinement, adopt_orphans, die_with_parent
 else:
-    from nooa_opt.rollout.worker.macos import Jail
+    from nooa_opt.rollout.worker.macos import Confinement
 
 MAX_OPEN_FILES = 1024
 CANNOT_START = 127
@@ -45,7 +45,7 @@ class Server:
         self._may_have_strays = self._policy.programs
         self._reach = survey(self._policy, home)
         self._sources = Sources(self._policy)
-        self._jail = Jail(self._policy, self._reach, home) if self._policy.confined else None
+        self._jail = Confinement(self._policy, self._reach, home) if self._policy.confined else None
         warm.up(self._policy)
 
     def serve(self) -> None:

@@ -83,7 +83,7 @@ def test_the_macos_profile_closes_answers_after_opening_their_folder(tmp_path):
     write({'say "hi"/suite.csv': "dummy"})
     policy = make_policy(Settings(agent="agent.py", allow_read=('say "hi"',)), ['say "hi"/suite.csv'])
     home = tmp_path / "home"
-    profile = macos.Jail(policy, survey(policy, home), home).profile(Start(str(home / "one")))
+    profile = macos.Confinement(policy, survey(policy, home), home).profile(Start(str(home / "one")))
     order = [f'"{tmp_path}/say \\"hi\\""', "(deny file-read-data", 'suite.csv"', f'(subpath "{home}/one")']
     assert sorted(order, key=profile.index) == order
     assert "network" not in profile and "process-fork" not in profile
