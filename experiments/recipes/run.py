@@ -33,7 +33,7 @@ from nooa.recipes import Examples  # noqa: E402
 from tests.support.model_server import ModelServer, Raw  # noqa: E402
 
 RESULTS = ROOT / "reports/results/recipes.jsonl"
-EXAMPLES, TEST_TASKS = 1000, {"banking77": 200, "gsm8k": 32}
+EXAMPLES, TEST_TASKS = 1000, {"banking77": 200, "gsm8k": 20}
 OURS, NEIGHBOUR, PEERS = "nooa-opt", "nearest neighbour", ("KNNFewShot", "BootstrapFewShot")
 OPTIONS = {
     "banking77": {"model": "local/135M", "max_rollouts": 400},
