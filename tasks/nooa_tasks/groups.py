@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
@@ -52,6 +52,8 @@ def with_groups(tasks: Sequence[Task]) -> list[Task]:
     """The tasks, with one `group` for all that are linked by a near-duplicate input or by a group that they have."""
     gists = list(map(_gist, tasks))
     sizes = Counter(gists)
+    if len(sizes) == len(tasks) and not any(task.group for task in tasks):
+        return list(tasks)
     merged: dict[str, str] = {}  # from a group's name to the name of one that it has joined
 
     def final(name: str) -> str:
@@ -91,7 +93,7 @@ def likeness(task: Task) -> str:
     """The same for inputs that differ only in case and spacing."""
     if not task.plain and not task.turns:
         return task.id.partition(COPY_MARK)[0]
-    return "\0".join(exact_text(task.inputs[name]) for name in sorted(task.inputs))
+    return _each_input(task, exact_text)
 
 
 def as_text(value: object) -> str:
@@ -108,10 +110,19 @@ def _gist(task: Task) -> str:
     """The same for near-duplicates. It depends on no other task, so adding rows renames no group."""
     if not task.plain and not task.turns:
         return likeness(task)
-    return "\0".join(_gist_of(task.inputs[name]) for name in sorted(task.inputs))
+    return _each_input(task, _gist_of)
+
+
+def _each_input(task: Task, reduced: Callable[[object], str]) -> str:
+    inputs = task.inputs
+    if len(inputs) == 1:  # as in most suites, which may have a million tasks
+        return reduced(*inputs.values())
+    return "\0".join([reduced(inputs[name]) for name in sorted(inputs)])
 
 
 def _gist_of(value: object) -> str:
+    if type(value) is str:
+        return _core(value)
     if isinstance(value, (Mapping, list)):
         return _JSON_TEXT.sub(lambda text: f'"{_core(json.loads(text[0]))}"', as_text(value))
     return _core(as_text(value))

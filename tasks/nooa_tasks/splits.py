@@ -89,14 +89,14 @@ def _spread(indices: Iterable[int], keys: list[str], strata: list[str], salt: st
     placed = []
     for stratum, group in members.items():
         if len(group) > 1:
-            group.sort(key=lambda index: _uniform(f"{salt} {keys[index]}"))
-        offset = _uniform(f"{salt} offset {stratum}")
+            group.sort(key=lambda index: _noise(f"{salt} {keys[index]}"))
+        offset, size = int.from_bytes(_noise(f"{salt} offset {stratum}")) * 2.0**-64, len(group)
         for rank, index in enumerate(group):
-            positions[index] = (rank + offset) / len(group)
+            positions[index] = (rank + offset) / size
         placed += group
     return sorted(placed, key=positions.__getitem__)
 
 
-def _uniform(key: str) -> float:
-    """A number from 0 to 1 that looks random, and is the same in every process."""
-    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest()) * 2.0**-64
+def _noise(key: str) -> bytes:
+    """64 bits that look random, and are the same in every process."""
+    return blake2b(key.encode(), digest_size=8).digest()

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Literal, NamedTuple
 
 from nooa_tasks.inputs import Recipe, labelled
@@ -53,7 +54,7 @@ class Task:
     @property
     def plain(self) -> bool:
         """Whether it is one call with plain data, so that it can be written out as an example."""
-        return not self.is_conversation and not any(isinstance(value, Recipe) for value in self.inputs.values())
+        return not (self.turns or self.user or any(map(isinstance, self.inputs.values(), repeat(Recipe))))
 
     @property
     def shown_inputs(self) -> dict[str, Any]:

@@ -75,6 +75,8 @@ def declared_clients(agent: Path, factory: str | None) -> list[Declared]:
 
 
 def _clients_in(file: str, text: str) -> Iterator[Declared]:
+    if not any(maker in text for maker in _MAKERS):
+        return
     try:
         tree = parse(text)
     except SyntaxError:  # reported when the agent is loaded, if it matters

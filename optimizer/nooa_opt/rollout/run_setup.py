@@ -90,8 +90,14 @@ class RunSetup:
             "entry": self.entry.name,
             "holdout": str(self.settings.holdout),
             "seed": str(self.settings.seed),
-            **split_identity(self.suite.tasks, self.search_tasks, self.settings.holdout, self.settings.seed),
+            **self._split_identity(),
         }
+
+    def _split_identity(self) -> dict[str, str]:
+        drawn, settings = [*self.search_tasks, *self.test_tasks], self.settings
+        if len(drawn) == len(self.suite.tasks) and not any(task.group for task in drawn):
+            return {}  # No group can have moved a task, which spares drawing the split again.
+        return split_identity(self.suite.tasks, self.search_tasks, settings.holdout, settings.seed)
 
     @cached_property
     def scorer_digest(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any
 
 import libcst as cst
@@ -13,6 +14,7 @@ import libcst as cst
 from nooa_opt.rewrite.syntax import outline as read
 
 _PLAIN = cst.Module([])
+_parse_module = lru_cache(maxsize=4)(cst.parse_module)  # It is slow, and each operator parses the same parent.
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
@@ -73,7 +75,7 @@ class File:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self.module = cst.parse_module(source.removeprefix(read.BOM))
+        self.module = _parse_module(source.removeprefix(read.BOM))
         self.block = _block(self.module.body, read.parse(source).body)
 
     def adopt(self, source: str) -> "File":

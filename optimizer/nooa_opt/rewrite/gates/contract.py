@@ -25,7 +25,8 @@ def broken_contract(seed: str, source: str, entry: Signature) -> str | None:
 
 
 def idle_agent(before: str, after: str, entry: Signature) -> str | None:
-    idle = sorted(set(agents(after)) - {*classes(before), *read.names_in(read.parse(after))})
+    new = set(agents(after)) - classes(before).keys()
+    idle = sorted(new - read.names_in(read.parse(after))) if new else []
     return f"Nothing uses the new class {idle[0]}. It is {entry.name} that is run, so change that." if idle else None
 
 

@@ -58,6 +58,8 @@ def changed_route(seed: str, source: str) -> str | None:
 
 
 def clients_in(source: str) -> list[ast.Call]:
+    if not any(maker in source for maker in _MAKERS):
+        return []
     return [x for x in ast.walk(read.parse(source)) if isinstance(x, ast.Call) and read.called(x) in _MAKERS]
 
 
