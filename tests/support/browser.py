@@ -18,7 +18,7 @@ def chromium():
         browser.close()
 
 
-def open_report(browser, path, scheme="light", width=1280, scale=1, touch=False):
+def open_report(browser, path, scheme="light", width=1280, scale=1, touch=False, view=""):
     """The page once it is drawn. `page.faults` gathers its errors, and its requests for anything outside it."""
     size = {"width": width, "height": 900}
     screen = {"color_scheme": scheme, "viewport": size, "device_scale_factor": scale, "has_touch": touch}
@@ -27,6 +27,6 @@ def open_report(browser, path, scheme="light", width=1280, scale=1, touch=False)
     page.on("pageerror", lambda error: page.faults.append(str(error)))
     page.on("console", lambda message: message.type == "error" and page.faults.append(message.text))
     page.on("request", lambda request: request.url.startswith("http") and page.faults.append(request.url))
-    page.goto(Path(path).absolute().as_uri())
+    page.goto(Path(path).absolute().as_uri() + (view and f"#{view}"))
     page.wait_for_selector("body[data-ready]")
     return page

@@ -181,7 +181,7 @@ def test_the_grid_draws_every_cell_and_a_cell_opens_its_trace(page):
     assert f"on {canvas.evaluate(painted):,} rollouts" in page.inner_text("#spent")
     box = canvas.bounding_box()
     cell = box["width"] / 60, box["height"] / 30
-    assert min(cell) >= 7
+    assert box["x"] + box["width"] <= page.viewport_size["width"]
     canvas.click(position={"x": 59.5 * cell[0], "y": 5.5 * cell[1]})
     expect(page.locator("#trace-title")).to_contain_text("Task h")
     expect(page.locator("#sides h3")).to_have_text(["c5: passed", "the seed: failed"])

@@ -55,20 +55,18 @@ def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
     members = [one for one in outcome.front if one.id not in (SEED, outcome.best.id)]
     published = {SEED, outcome.best.id, *(one.id for one in members)}
     others = [one for one in standings.values() if one.id not in published]
-    size = 4 if len(others) > CROWD else 7
+    size, grey = (4, FAINT) if len(others) > CROWD else (7, GREY)
     stairs = [(cost_of(one, unit), one.score) for one in outcome.front]
     data = [
         _line(stairs, color=BLUE, shape="hv", width=1.5),
-        points([one for one in others if one.tasks < ROUGH_BELOW], color=GREY, size=size - 1, symbol="circle-open"),
-        points([one for one in others if one.tasks >= ROUGH_BELOW], color=GREY, size=size),
+        points([one for one in others if one.tasks < ROUGH_BELOW], color=grey, size=size - 1, symbol="circle-open"),
+        points([one for one in others if one.tasks >= ROUGH_BELOW], color=grey, size=size),
         marked(members, [one.id for one in members], "bottom right", color=BLUE, size=11),
         marked([outcome.seed], ["seed"], "bottom right", color=ORANGE, size=12, symbol="diamond"),
     ]
     if outcome.best.id != SEED:
         data.append(marked([outcome.best], [f"{outcome.best.id} best"], "top left", color=BLUE, size=16, symbol="star"))
-    costs = [cost_of(one, unit) for one in standings.values()]
-    wide = 0 < min(costs) * WIDE_COST_RANGE < max(costs)
-    xaxis = _cost_axis("cost per task", unit) | ({"type": "log", "dtick": "D2"} if wide else _fitted(costs))
+    xaxis = _cost_axis("cost per task", unit) | _fitted([cost_of(one, unit) for one in standings.values()])
     return {"data": data, "layout": {"xaxis": xaxis, "yaxis": _score_axis()}}
 
 
@@ -139,8 +137,11 @@ def _labelled(labels: list[str], side: str) -> Figure:
 
 def _fitted(costs: Sequence[float]) -> Figure:
     """The axis spans the points, which one that starts at 0 would crush together."""
-    margin = 0.12 * (max(costs) - min(costs) or max(costs) or 1)
-    return {"range": [min(costs) - margin, max(costs) + margin]}
+    least, most = min(costs), max(costs)
+    if 0 < least * WIDE_COST_RANGE < most:
+        return {"type": "log", "dtick": "D2" if most < 100 * least else 1}  # D2 has ticks at 1, 2 and 5
+    margin = 0.12 * (most - least or most or 1)
+    return {"range": [max(least - margin, -margin / 4), most + margin]}
 
 
 def _cost_axis(title: str, unit: str) -> Figure:

@@ -8,6 +8,7 @@ const MOST_NEARBY = 12;
 function chartTheme() {
   const axis = { gridcolor: cssValue("--line"), zeroline: false, automargin: true, title: { standoff: 8 } };
   return {
+    data: { scatter: [{ textfont: { color: cssValue("--text") } }] },
     layout: {
       font: { color: cssValue("--muted"), family: cssValue("font-family"), size: 12 },
       paper_bgcolor: "rgba(0,0,0,0)",

@@ -1,7 +1,7 @@
 // Every candidate on every task. The canvas has a pixel for each cell and is stretched, so a million cells are cheap.
 
 const ROW_PIXELS = 14;
-const CELL_PIXELS = { least: 7, most: 28 };
+const CELL_PIXELS = { least: 2, most: 28 };
 const gridRows = Object.keys(run.scores);
 
 function cellColour(score) {
@@ -36,11 +36,13 @@ function buildGrid() {
 
 function fitGrid() {
   const [names, canvas, divider] = byId("grid").children;
-  const fitting = Math.floor((byId("grid").clientWidth - names.offsetWidth) / canvas.width);
+  const fitting = (byId("grid").clientWidth - names.offsetWidth - 1) / canvas.width;
   const cell = Math.max(CELL_PIXELS.least, Math.min(CELL_PIXELS.most, fitting));
   byId("grid").style.setProperty("--row", `${ROW_PIXELS}px`);
   Object.assign(canvas.style, { width: `${cell * canvas.width}px`, height: `${ROW_PIXELS * canvas.height}px` });
-  divider.style.left = `${names.offsetWidth + cell * run.searchTasks - 1}px`;
+  const edge = names.offsetWidth + cell * run.searchTasks - 1;
+  Object.assign(divider.style, { left: `${edge}px`, height: canvas.style.height });
+  byId("grid-overflow").hidden = fitting >= CELL_PIXELS.least;
 }
 
 function cellAt(canvas, { clientX, clientY }) {
