@@ -1,6 +1,6 @@
 """Times every command and the Python API on a small and a large made-up run, and writes reports/commands.md.
 
-python experiments/commands.py [--keep FOLDER]
+python experiments/commands.py [--keep FOLDER] [--report-only]
 """
 
 import argparse
@@ -12,10 +12,13 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
@@ -29,6 +32,9 @@ from tests.support import browser  # noqa: E402
 from tests.support.model_server import ModelServer, value  # noqa: E402
 from tests.support.sample_run import comparison, record  # noqa: E402
 
+RESULTS = ROOT / "reports/results/commands.json"
+RELEASE, RELEASE_COMMIT = "0.1.0", "4a418ef"
+START = "`evolve`, until its first model call"
 REPEATS = 2
 HELD_OUT = 100
 
@@ -120,25 +126,64 @@ def build_files(size: Size) -> None:
         subprocess.run(["git", *command.split()], check=True)
 
 
-def timed(*arguments: str, repeats: int = REPEATS) -> tuple[float, float]:
-    """The wall and CPU seconds of the quickest run."""
+def timed(*arguments: str, repeats: int = REPEATS, env: dict[str, str] | None = None) -> dict[str, float]:
+    """The wall and CPU seconds of the run that took the least CPU."""
     runs = []
     for _ in range(repeats):
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=env)
         wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
         if done.returncode:
             sys.exit(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
-        runs.append((wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime))
-    return min(runs)
+        runs.append({"wall": wall, "cpu": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime})
+    return min(runs, key=lambda run: run["cpu"])
 
 
-def measure_all(server: ModelServer) -> dict[str, str]:
+def timed_start(env: dict[str, str] | None = None) -> dict[str, float]:
+    """The seconds that `evolve` and its workers take before the model hears from them."""
+    asked, measured = threading.Event(), threading.Event()
+
+    def model(request: dict) -> str:
+        asked.set()
+        measured.wait()
+        return value("billing")
+
+    line = [sys.executable, "-m", "nooa_opt", "evolve", "agent.py", "--suite", "cases.csv"]
+    line += ModelServer(model).options()
+    began = time.perf_counter()
+    with psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env) as process:
+        while not asked.wait(0.1):
+            if process.poll() is not None:
+                sys.exit("evolve ended before it called the model.")
+        wall, family = time.perf_counter() - began, [process, *process.children(recursive=True)]
+        cpu = sum(sum(member.cpu_times()[:4]) for member in family)
+        process.terminate()
+        measured.set()
+    return {"wall": wall, "cpu": cpu}
+
+
+def quickest_start(env: dict[str, str] | None = None) -> dict[str, float]:
+    return min((timed_start(env) for _ in range(REPEATS)), key=lambda run: run["cpu"])
+
+
+def release_in(folder: Path) -> dict[str, str]:
+    """An environment in which Python imports the last release."""
+    folder.mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE_COMMIT], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "x"], cwd=folder, input=archive, check=True)
+    return os.environ | {"PYTHONPATH": os.pathsep.join(str(folder / part) for part in (".", "optimizer", "tasks"))}
+
+
+def measure_release(env: dict[str, str]) -> dict[str, dict[str, float]]:
+    return {"`report`": timed("-m", "nooa_opt", "report", "--run", "r1", env=env), START: quickest_start(env)}
+
+
+def measure_all(server: ModelServer) -> dict[str, dict[str, float]]:
     cells = {}
 
-    def note(name: str, seconds: tuple[float, float]) -> None:
-        cells[name] = "{:.2f} ({:.2f})".format(*seconds)
-        print(name, cells[name], file=sys.stderr)
+    def note(name: str, figures: dict[str, float]) -> None:
+        cells[name] = figures
+        print(name, figures, file=sys.stderr)
 
     def command(line: str, *unsaid: str, remark: str = "", repeats: int = REPEATS) -> None:
         note(f"`{line}`{remark}", timed("-m", "nooa_opt", *line.split(), *unsaid, repeats=repeats))
@@ -147,7 +192,7 @@ def measure_all(server: ModelServer) -> dict[str, str]:
     for line in [*reading, "show c0 --task t0", "diff", "diff --json", "diff --patch", "suites", "report"]:
         command(line)
     page = Path(".nooa-opt/report-r1.html")
-    cells["The report's size, in MB"] = f"{page.stat().st_size / 1e6:.1f}"
+    note("The report's size", {"megabytes": page.stat().st_size / 1e6})
     if browser.CHROMIUM:
         cells |= time_in_browser(page)
     for line in ("apply --branch better", "apply", "apply --undo"):
@@ -159,6 +204,7 @@ def measure_all(server: ModelServer) -> dict[str, str]:
     command("init cases.csv", "--output", "starter.py", "--force")
     command("traces traces.jsonl --keep-answers", "--output", "production.jsonl", "--force")
     command("doctor", *server.options())
+    note(START, quickest_start())
     scored = ["agent.py", "--suite", "cases.csv", *server.options()]
     for line in ("eval --limit 20", "check --update --limit 20", "check", "evolve --max-rollouts 100"):
         command(line, *scored, repeats=1)
@@ -167,36 +213,20 @@ def measure_all(server: ModelServer) -> dict[str, str]:
     return cells
 
 
-def time_in_browser(report: Path) -> dict[str, str]:
+def time_in_browser(report: Path) -> dict[str, dict[str, float]]:
     with browser.chromium() as chromium:
         began = time.perf_counter()
         page = browser.open_report(chromium, report)
         drawn = time.perf_counter()
-        page.select_option("#chooser", "c5")
-        page.wait_for_selector("#panel h2:has-text('c5')")
+        page.click(".actions .primary")
+        page.wait_for_selector("#change .diff")
         opened = time.perf_counter()
-    return {"Chromium draws the report": f"{drawn - began:.2f}", "Chromium opens a candidate": f"{opened - drawn:.2f}"}
+    if page.faults:
+        sys.exit("\n".join(page.faults))
+    return {"Chromium draws the report": {"wall": drawn - began}, "Chromium opens the best": {"wall": opened - drawn}}
 
 
-def write_report(columns: dict[str, dict[str, str]]) -> None:
-    rows = [f"| {name} | {' | '.join(column[name] for column in columns.values())} |" for name in columns["small"]]
-    sizes = [f"- **{name}**: {size}." for name, size in SIZES.items()]
-    method = (
-        f"Made by `python experiments/commands.py` on {os.cpu_count()} {platform.machine()} cores, with Python "
-        f"{platform.python_version()} and a load average of {os.getloadavg()[1]:.1f}. The runs are made up, and the "
-        "model is scripted and answers at once. Each figure is wall seconds, with CPU seconds in brackets, for a new "
-        f"process with cached bytecode: the best of {REPEATS}, or one run of a command that changes something or calls "
-        "the model. The targets are 0.3 s for `--help`, and 1 s for `front`, `diff` and `show`."
-    )
-    lines = ["# Speed of the commands", "", method, "", *sizes, "", "| | small | large |", "|---|---|---|", *rows]
-    (ROOT / "reports").mkdir(exist_ok=True)
-    (ROOT / "reports/commands.md").write_text("\n".join(lines) + "\n")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="build the runs in this new folder, and leave them there")
-    keep = parser.parse_args().keep
+def measure_everything(keep: Path | None) -> dict:
     server, columns = ModelServer(lambda request: value("billing")), {}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -208,7 +238,53 @@ def main() -> None:
                 build_run(size, random.Random(0))
                 build_files(size)
                 columns[name] = measure_all(server)
-        write_report(columns)
+        with chdir(folder):
+            release = measure_release(release_in(Path(scratch, "release")))
+    machine = {"cores": os.cpu_count(), "processor": platform.machine(), "python": platform.python_version()}
+    return machine | {"load": os.getloadavg()[2], "columns": columns, "release": release}
+
+
+def cell(figures: dict[str, float]) -> str:
+    if "megabytes" in figures:
+        return f"{figures['megabytes']:.1f} MB"
+    return f"{figures['cpu']:.2f} ({figures['wall']:.2f})" if "cpu" in figures else f"({figures['wall']:.2f})"
+
+
+def write_report(results: dict) -> None:
+    small, large = results["columns"].values()
+    method = (
+        f"Made by `python experiments/commands.py` from [results/commands.json](results/commands.json), on "
+        f"{results['cores']} {results['processor']} cores with Python {results['python']}. The runs are made up, and "
+        "the model is scripted and answers at once. Each figure is CPU seconds, with wall seconds in brackets, for a "
+        f"new process with cached bytecode: the best of {REPEATS}, or one run of a command that changes something or "
+        "calls the model. The targets are 0.3 s for `--help`, and 1 s for `front`, `diff` and `show`."
+    )
+    if results["load"] > results["cores"]:
+        method += (
+            f"\n\n**The cores were shared with other work** (load average {results['load']:.1f}), so wall times are "
+            "several times those of an idle machine, and the CPU times are somewhat higher too."
+        )
+    lines = ["# Speed of the commands", "", method, "", *(f"- **{name}**: {size}." for name, size in SIZES.items())]
+    lines += ["", "| | small | large |", "|---|---|---|"]
+    lines += [f"| {name} | {cell(small[name])} | {cell(large[name])} |" for name in small]
+    lines += ["", f"## Beside version {RELEASE}", "", "On the large run, in the same sitting. The target is half."]
+    lines += ["", f"| | {RELEASE} | now | share of the CPU |", "|---|---|---|---|"]
+    lines += [
+        f"| {name} | {cell(before)} | {cell(large[name])} | {large[name]['cpu'] / before['cpu']:.2f} |"
+        for name, before in results["release"].items()
+    ]
+    (ROOT / "reports/commands.md").write_text("\n".join(lines) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, help="build the runs in this new folder, and leave them there")
+    parser.add_argument("--report-only", action="store_true", help="write the report from the saved results")
+    options = parser.parse_args()
+    if not options.report_only:
+        results = measure_everything(options.keep and options.keep.absolute())
+        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    write_report(json.loads(RESULTS.read_text()))
 
 
 if __name__ == "__main__":
