@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from random import Random
 from typing import Protocol
@@ -57,7 +58,7 @@ class Situation:
     def answers_in_numbers(self) -> bool:
         return self.entry.returns.get("type") in ("integer", "number") and "enum" not in self.entry.returns
 
-    @property
+    @cached_property
     def has_single_calls(self) -> bool:
         """Whether no task is a conversation, whose turns depend on what the model has seen."""
         return not any(task.is_conversation for task in self.tasks.values())
