@@ -41,4 +41,9 @@ def _used(situation: Situation, rollout: Rollout, knob: Knob) -> float:
         return knob.value if limit in rollout.feedback else max(replies, default=0) / CHARACTERS_PER_TOKEN
     if limit in ("max_length", "max_depth"):
         return float(knob.value) * any(_CUT in text for text in shown)
-    return max(map(len, shown), default=0)
+    if limit == "max_string":
+        return max(map(len, shown), default=0)
+    # A cell's output is a tool's answer or, for a model that takes no tools, the user's turn that follows the cell.
+    outputs = [said(x) for each in exchanges for x in each.messages if x.get("role") == "tool"]
+    outputs += [said(x) for each in exchanges if each.shared and not each.tools for x in each.messages]
+    return max(map(len, outputs), default=0)

@@ -1,8 +1,7 @@
 """Chooses whom to rewrite next: mostly the leader, and in turn the rest of the front, so that it widens too."""
 
+from collections import Counter
 from typing import NamedTuple
-
-import numpy as np
 
 from nooa_opt.records import Candidate, Goal, Rejection
 from nooa_opt.search.policy import Policy
@@ -24,7 +23,7 @@ def parents_in_turn(ranking: Ranking, population: Population, policy: Policy) ->
     flawless = all(rollout.score >= ranking.table.full_marks for rollout in own)
     saving = ranking.must_save or (flawless and len(own) >= policy.flawless_for_now)
     main = [Parent(candidates[leader], "cost" if saving else "score")]
-    ends = [Parent(candidates[row], teacher=candidates[leader]) for row in _cheap_branch(ranking, population, policy)]
+    ends = [Parent(candidates[row], teacher=candidates[leader]) for row in _cheap_branches(ranking, population, policy)]
     if ranking.cost[leader] < policy.branch_cost * ranking.cost[top] and not saving:
         ends.append(Parent(candidates[top]))
     every = policy.other_turns[ranking.wanted.goal == "score"]
@@ -34,17 +33,10 @@ def parents_in_turn(ranking: Ranking, population: Population, policy: Policy) ->
     return in_turn + [Parent(x, main[0].goal, recipes_only=True) for x in rest if x.id not in taken]
 
 
-def _cheap_branch(ranking: Ranking, population: Population, policy: Policy) -> list[int]:
-    """The best of those that an edit made much cheaper than the leader, until tries on it stop helping."""
-    table, line = ranking.table, ranking.table.edits[ranking.leader]
-    cheap = ranking.allowed & (ranking.cost > 0) & (ranking.cost < policy.branch_cost * ranking.cost[ranking.leader])
-    rows = [
-        row
-        for row in map(int, np.flatnonzero(cheap))
-        if any(table.candidates[edit].goal == "cost" for edit in table.edits[row] - line)
-    ]
-    if not rows:
-        return []
-    best = max(rows, key=lambda row: ranking.value[row])
-    parents = [x.parent if isinstance(x, Rejection) else x.parents[0] for x in population.proposals]
-    return [best] if parents.count(table.candidates[best].id) < policy.branch_patience else []
+def _cheap_branches(ranking: Ranking, population: Population, policy: Policy) -> list[int]:
+    """The best of each, unless tries on it have stopped helping."""
+    candidates = ranking.table.candidates
+    tries = Counter(x.parent if isinstance(x, Rejection) else x.parents[0] for x in population.proposals)
+    best = (max(rows, key=lambda row: ranking.value[row]) for rows in ranking.cheap_branches())
+    hopeful = [row for row in best if tries[candidates[row].id] < policy.branch_patience]
+    return sorted(hopeful, key=lambda row: -ranking.value[row])

@@ -1,5 +1,6 @@
 """Reads the estimate: which candidate leads, which edits are worth stacking on it, and which form the front."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -119,6 +120,17 @@ class Ranking:
         return sorted(
             (pair for pair, gain in gains.items() if gain > self._policy.stack_gain), key=lambda pair: -gains[pair]
         )
+
+    def cheap_branches(self) -> list[list[int]]:
+        """Rows that call a model for far less than the leader, grouped by the first edit that saved it."""
+        table, branches = self.table, defaultdict(list)
+        cheap = self.allowed & (self.cost > 0) & (self.cost < self._policy.branch_cost * self.cost[self.leader])
+        for row in map(int, np.flatnonzero(cheap)):
+            if savings := [
+                x for x in table.edits[row] - table.edits[self.leader] if table.candidates[x].goal == "cost"
+            ]:
+                branches[min(savings)].append(row)
+        return list(branches.values())
 
     def front(self) -> list[int]:
         """From the top estimate down, each that is clearly cheaper than the one before. The best is among them."""

@@ -36,11 +36,16 @@ class Sampler:
         return self._unchecked(0) or self._unchecked(self.scoreboard.ranking.leader)
 
     def owed_to_edits(self, proposal: Outlay) -> Wanted | None:
-        """A fair trial for the leader and the latest edits, where that costs little beside another `proposal`."""
+        """A fair trial for the leader and the latest edits, where that costs little beside another `proposal`.
+
+        An edit on a cheap branch always gets one. It starts so far behind that no other evidence would be bought.
+        """
         ranking, share = self.scoreboard.ranking, self.policy.cheap_beside_proposal * self.trials.limits.share(proposal)
         latest = list(enumerate(ranking.table.candidates))[-self.policy.contenders :]
         rows = [row for row, child in latest if child.effort and not self.population.is_broken(child)]
-        return next(filter(None, (self._topped_up(row, 0, share) for row in (*rows, ranking.leader))), None)
+        fewest = {row: self.policy.front_tasks[0] for branch in ranking.cheap_branches() for row in branch}
+        wanted = (self._topped_up(row, fewest.get(row, 0), share) for row in (*rows, ranking.leader))
+        return next(filter(None, wanted), None)
 
     def owed_to_front(self) -> Wanted | None:
         """Enough for the leader, the top estimate and each member to be offered to the user."""

@@ -30,6 +30,7 @@ STEPS = """from nooa import Agent, PredictStrategy, strategy
 class Triage(Agent):
     async def route(self, message: str) -> str:
         self.context["policy"] = "Be kind."
+        self.context["task"] = message
         draft = await self.draft(message)
         draft = await self._review(draft)
         return await self._polish(text=draft)

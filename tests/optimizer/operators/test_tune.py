@@ -4,6 +4,7 @@ import pytest
 
 from nooa_opt.errors import BadInput
 from nooa_opt.operators.tune import Tune
+from nooa_opt.records import Exchange
 from nooa_opt.rewrite.edits.knob_values import with_value
 from nooa_opt.rewrite.syntax.changes import changes
 from nooa_opt.rewrite.syntax.knobs import find_knobs
@@ -139,3 +140,21 @@ def test_a_range_on_a_text_is_refused():
 def test_a_range_of_tiny_numbers_keeps_its_steps():
     choices = knob(marked("0..0.000002", "1e-6"), "LIMIT").choices
     assert (len(choices), choices[1], choices[-1]) == (21, 1e-7, 2e-6)
+
+
+@pytest.mark.parametrize(
+    ("messages", "reply", "turned"),
+    [
+        ([{"role": "user", "content": "x" * 5000}], "ok", set()),
+        ([{"role": "tool", "content": "x" * 5000}], "ok", {"max_stdout"}),
+        ([], "x" * 400, {"max_tokens"}),
+    ],
+)
+async def test_a_limit_is_turned_only_if_a_trace_has_hit_it(messages, reply, turned):
+    limited = "@strategy(CodeActStrategy(CodeActConfig(max_tokens=100)))"
+    story = Story(edited((PREDICT, limited), ("-> Team", "-> Callable")))
+    story.exchanges, reasons = [Exchange("big", messages, {"content": reply})], []
+    while Tune().applies(story.situation()):
+        proposal = await Tune().propose(story.situation())
+        reasons.append(story.add(proposal.source, operator="tune", reason=proposal.reason).reason)
+    assert {reason.split()[1] for reason in reasons} == turned

@@ -12,7 +12,7 @@ from nooa_opt.operators.sites import Site, methods_of_agent
 from nooa_opt.records import SEED
 from nooa_opt.rewrite.edits.blocks import Block, statement
 from nooa_opt.rewrite.edits.docstrings import examples_of, with_examples, with_summary_only
-from nooa_opt.rewrite.edits.restructuring import with_statements
+from nooa_opt.rewrite.edits.restructuring import parameters_of, with_statements
 from nooa_opt.rewrite.syntax import outline as read
 
 LEAST_SHARE = 0.2  # of a task's tokens. A smaller saving would not earn a place on the front
@@ -62,7 +62,9 @@ def _optional(node: ast.stmt, site: Site, asked: dict[str, read.Function]) -> tu
     """
     match node:
         case ast.Assign(targets=[ast.Subscript(value=holder, slice=key)]) if ast.unparse(holder) == "self.context":
-            return f"the context block {ast.unparse(key)}", ""
+            stored = {x.id for x in ast.walk(site.method) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+            holds_the_task = read.names_in(node.value) & {*stored, *parameters_of(site.method)}
+            return "" if holds_the_task else f"the context block {ast.unparse(key)}", ""
         case ast.Assign() | ast.Expr() | ast.Return() if isinstance(node.value, ast.Await):
             call = node.value.value
         case _:
