@@ -37,7 +37,7 @@ EXAMPLES, TEST_TASKS = 1000, {"banking77": 200, "gsm8k": 20}
 OURS, NEIGHBOUR, PEERS = "nooa-opt", "nearest neighbour", ("KNNFewShot", "BootstrapFewShot")
 OPTIONS = {
     "banking77": {"model": "local/135M", "max_rollouts": 400},
-    "gsm8k": {"model": "local/3B", "max_rollouts": 36},
+    "gsm8k": {"model": "local/3B", "max_rollouts": 24},
 }
 METHODS = {"banking77": (OURS, NEIGHBOUR, *PEERS), "gsm8k": (OURS,)}
 

@@ -17,7 +17,7 @@ from nooa_opt.rewrite.syntax import outline as read
 VOTES, TEMPERATURE = 5, 0.7
 VOTE_TRIAL = 300  # of the parent's rollouts: 32 tasks at about four times the cost, in under half of what is left
 AFRESH = ("ScopedContext", "EventQuery")  # the names that `asked_afresh` uses
-THINK = "Work it out in `steps`, one short step each, and then give the `answer`."
+THINK = "First write all the `steps` that lead to the result, working each one out. Then give the `answer`."
 SET_UP = "Do not work it out. Give one arithmetic expression for the answer, from the numbers given."
 
 
@@ -28,7 +28,8 @@ class Reason(Recipe):
         if not (site := _direct(situation)):
             return
         # Labels seldom gain by it. For other answers, a reflector can tell from the traces whether they would.
-        blind = not situation.models.reflector and not comes_in_kinds(list(example_pool(situation, 100).values()))
+        labelled = "enum" in situation.entry.returns or comes_in_kinds(list(example_pool(situation, 100).values()))
+        blind = not (situation.models.reflector or labelled)
         if situation.answers_in_numbers or blind or self.is_named(situation):
             yield Move("Have the model reason before it answers.", site, partial(_reasoning_first, site))
 
