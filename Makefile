@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test lint test-real test-arc3
 
 demo: .venv/.local
-	$(BIN)/nooa-opt evolve agents/triage.py --suite tickets --model local/1.7B --max-time 480
+	$(BIN)/nooa-opt evolve agents/inbox.py --suite shop_intents --model local/1.7B --max-time 480
 	$(BIN)/nooa-opt diff
 
 test: .venv/.dev

@@ -49,7 +49,7 @@ class Story:
         record = self.own(SEED)
         return Situation(
             parent=self.candidates[parent],
-            standing=Standing(parent, 0.5, (0.2, 0.8), 0.001, 900, 1, 4),
+            standing=Standing(parent, 0.5, (0.2, 0.8), 0.001, 900, 1, 16),
             seed_score=0.5,
             goal="score",
             teacher=None,

@@ -6,7 +6,7 @@ from nooa_opt.operators.command import Command
 from nooa_opt.operators.distil import Distil
 from nooa_opt.operators.examples import Examples
 from nooa_opt.operators.merge import Merge
-from nooa_opt.operators.recipes import RECIPES
+from nooa_opt.operators.recipes import Cascade, Compute, Reason, Remove, Retrieve, Vote
 from nooa_opt.operators.reflect import Reflect
 from nooa_opt.operators.reflector import Ask, single_call
 from nooa_opt.operators.repair import Repair
@@ -23,7 +23,9 @@ def choose_operators(settings: Settings, ask: Ask = single_call) -> list[Operato
 
     `ask` is how reflect puts its request.
     """
-    every: list[Operator] = [*(x() for x in RECIPES), Reflect(ask), Repair(), Examples(), Tune(), Distil(), Merge()]
+    # In the order of their first tries. Savings come last, as they need a good score to save on.
+    every: list[Operator] = [Reason(), Compute(), Reflect(ask), Repair(), Examples(), Retrieve(), Vote(), Tune()]
+    every += [Cascade(), Distil(), Remove(), Merge()]
     built_in = {operator.name: operator for operator in every}
     if settings.reflector_command:
         command = Command(settings.reflector_command, settings.agent, settings.max_time)

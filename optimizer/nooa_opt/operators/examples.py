@@ -24,7 +24,10 @@ class Examples:
         pool = list(example_pool(situation, 100).values())
         # A reflector can teach the form of an open-ended answer in fewer tokens than examples do.
         wanted = not situation.models.reflector or self.name in settings.operator
-        useful = situation.failures or (len(examples_of(site.method)) > 1 and not tries(situation, self.name))
+        # Its failures may all be hidden, as when its shipped examples hold every open task.
+        is_untried = not (examples_of(site.method) or tries(situation, self.name)) and situation.standing.score < 1
+        useful = situation.failures or (is_untried and situation.goal == "score")
+        useful = useful or (len(examples_of(site.method)) > 1 and not tries(situation, self.name))
         return bool(pool and useful) and (wanted or comes_in_kinds(pool))
 
     async def propose(self, situation: Situation) -> Proposal | Rejection:

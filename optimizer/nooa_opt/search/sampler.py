@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nooa_opt.records import Candidate
+from nooa_opt.records import STACK, Candidate
 from nooa_opt.search.allocation import next_batch
 from nooa_opt.search.limits import Outlay
 from nooa_opt.search.policy import Policy
@@ -44,6 +44,9 @@ class Sampler:
         latest = list(enumerate(ranking.table.candidates))[-self.policy.contenders :]
         rows = [row for row, child in latest if child.effort and not self.population.is_broken(child)]
         fewest = {row: self.policy.front_tasks[0] for branch in ranking.cheap_branches() for row in branch}
+        leader = ranking.table.candidates[ranking.leader]
+        if leader.parents and leader.operator != STACK and not leader.effort:  # free edits come faster than evidence
+            fewest[ranking.leader] = self.policy.front_tasks[0]
         wanted = (self._topped_up(row, fewest.get(row, 0), share) for row in (*rows, ranking.leader))
         return next(filter(None, wanted), None)
 

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from nooa_tasks.suite import Suite, Task
 
-MESSAGES = Path(__file__).with_suffix(".csv")
-
 
 def load() -> Suite:
-    with MESSAGES.open(encoding="utf-8", newline="") as file:
+    return read_messages(Path(__file__).with_suffix(".csv"), "ticket")
+
+
+def read_messages(path: Path, noun: str) -> Suite:
+    with path.open(encoding="utf-8", newline="") as file:
         tasks = [
-            Task(f"ticket-{number}", {"message": row["message"]}, row["expected"])
+            Task(f"{noun}-{number}", {"message": row["message"]}, row["expected"])
             for number, row in enumerate(csv.DictReader(file), 1)
         ]
-    return Suite("tickets", tasks, private_paths=(str(MESSAGES),))
+    return Suite(path.stem, tasks, private_paths=(str(path),))

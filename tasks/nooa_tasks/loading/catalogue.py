@@ -29,6 +29,7 @@ BUILT_IN = {  # each with its seed agent
     "gsm8k": "arithmetic.py",
     "harbor": "terminal.py",
     "hotpotqa": "multihop.py",
+    "shop_intents": "inbox.py",
     "tickets": "triage.py",
 }
 FOLDER_FORMATS = ("harbor", "arc3")

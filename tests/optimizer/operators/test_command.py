@@ -76,7 +76,7 @@ def names(**options):
 
 def test_operators_are_chosen_by_name_and_the_command_takes_reflects_place():
     Path("mine.py").write_text("class Shout:\n    name = 'shout'\n    applies = propose = print\n")
-    assert names()[-6:] == ["reflect", "repair", "examples", "tune", "distil", "merge"]
+    assert {"reflect", "repair", "examples", "tune", "distil", "merge", "retrieve"} < set(names())
     assert names(reflector_command="true") == [name.replace("reflect", "command") for name in names()]
     assert names(operator=("tune,merge", "mine:Shout", "tune")) == ["tune", "merge", "shout"]
 

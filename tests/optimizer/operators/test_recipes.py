@@ -211,3 +211,10 @@ async def test_the_reflector_of_a_cheap_branch_sees_how_the_dear_agent_did_it():
     story.rollouts.append(Rollout(teacher.id, "t0", 0, 1.0, "the teacher's feedback"))
     await Reflect().propose(replace(story.situation(), teacher=teacher))
     assert "the teacher's feedback" in story.prompt
+
+
+async def test_a_saving_waits_until_its_parent_has_been_measured():
+    story = story_of()
+    situation = story.situation((await child_of(story, Retrieve())).id)
+    barely_run = replace(situation, standing=replace(situation.standing, tasks=4))
+    assert [(x.applies(situation), x.applies(barely_run)) for x in (Retrieve(), Cascade())] == [(True, False)] * 2

@@ -2,16 +2,20 @@ from collections import Counter
 from runpy import run_path
 from typing import get_args
 
-from nooa_tasks.builtin import tickets
+import pytest
+
+from nooa_tasks.builtin import shop_intents, tickets
 from tests.support.model_server import value
 from tests.support.worlds import AGENTS, evolve_from_wrong_to_right
 
 
-def test_the_messages_are_distinct_and_balanced_over_the_agents_teams():
-    tasks = tickets.load().tasks
-    teams = get_args(run_path(str(AGENTS / "triage.py"))["Team"])
-    assert Counter(task.expected for task in tasks) == dict.fromkeys(teams, 32)
-    assert len({task.inputs["message"].lower() for task in tasks}) == 256
+@pytest.mark.parametrize(
+    ("suite", "agent", "labels", "each"), [(tickets, "triage.py", "Team", 32), (shop_intents, "inbox.py", "Intent", 20)]
+)
+def test_the_messages_are_distinct_and_balanced_over_the_agents_labels(suite, agent, labels, each):
+    tasks = suite.load().tasks
+    assert Counter(x.expected for x in tasks) == dict.fromkeys(get_args(run_path(str(AGENTS / agent))[labels]), each)
+    assert len({task.inputs["message"].lower() for task in tasks}) == len(tasks)
 
 
 def test_right_teams_score_1_wrong_ones_0_and_evolve_completes(nooa_opt, serve):

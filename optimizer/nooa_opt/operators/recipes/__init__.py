@@ -6,6 +6,6 @@ from nooa_opt.operators.recipes.reasoning import Compute, Reason, Vote
 from nooa_opt.operators.recipes.remove import Remove
 from nooa_opt.operators.recipes.retrieve import Retrieve
 
-__all__ = ["RECIPES", "Recipe"]
+__all__ = ["RECIPES", "Cascade", "Compute", "Reason", "Recipe", "Remove", "Retrieve", "Vote"]
 
-RECIPES: tuple[type[Recipe], ...] = (Retrieve, Reason, Cascade, Compute, Vote, Remove)  # in the order of first tries
+RECIPES: tuple[type[Recipe], ...] = (Retrieve, Reason, Cascade, Compute, Vote, Remove)

@@ -8,11 +8,12 @@ from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import ancestors
 from nooa_opt.operators.recipes.data import with_named_data
 from nooa_opt.operators.sites import Site
-from nooa_opt.records import Candidate, Goal, Proposal
+from nooa_opt.records import SEED, Candidate, Goal, Proposal
 from nooa_opt.rewrite.edits.imports import are_importable
 from nooa_opt.rewrite.edits.restructuring import tidied
 from nooa_opt.tree import Tree
 
+MEASURED = 16  # tasks of a parent, before a saving on it. Otherwise a chain of guesses would trade its score away
 _DESIGNERS = {"retrieve", "reason", "compute", "vote", "examples"}  # operators that change how the model is asked
 
 
@@ -48,7 +49,9 @@ class Recipe(ABC):
     def _next(self, situation: Situation) -> Move | None:
         if any(x.operator == self.name and x.parent == situation.parent.id for x in situation.rejections):
             return None
-        untried = (move for move in self.moves(situation) if not _was_tried(situation, move))
+        is_measured = situation.standing.tasks >= MEASURED or situation.parent.id == SEED
+        timely = (move for move in self.moves(situation) if move.goal == "score" or is_measured)
+        untried = (move for move in timely if not _was_tried(situation, move))
         possible = (move for move in untried if are_importable(move.site.source, self.imports))
         return next((move for move in possible if _is_in_scope(situation, move)), None)
 
@@ -64,7 +67,7 @@ def _was_tried(situation: Situation, move: Move) -> bool:
         return {situation.candidates[name].operator for name in ancestors(situation, candidate)} & _DESIGNERS
 
     earlier = (x for x in situation.candidates.values() if x.reason == move.reason)
-    return any(not move.on_each_design or design(x) >= design(situation.parent) for x in earlier)
+    return any(not move.on_each_design or design(x) == design(situation.parent) for x in earlier)
 
 
 def _is_in_scope(situation: Situation, move: Move) -> bool:
