@@ -3,11 +3,8 @@
 import csv
 import json
 import re
-import sys
-from pathlib import Path
 from random import Random
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "banking"))
 import intents
 
 MOST_WORDS = 55  # of a passage or a problem, to keep the run short
