@@ -42,6 +42,8 @@ notes takes seven looks. A model behind `--url` is reached on loopback, and that
 The frontier model could see its replies to earlier tests, so tests of one kind are not independent. No hosted provider
 has been run.
 
+The 3B is too small for most of these tests.
+
 Made by `python experiments/capability.py NAME --model MODEL`, with the options above, from
 [the raw results](results/capability.jsonl).
 """
