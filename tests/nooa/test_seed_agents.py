@@ -44,6 +44,7 @@ CALLS = {
     "arithmetic": ("Arithmetic.solve", ["What is 6 times 7?"], 42.0),
     "banking": ("Banking.classify", ["Where is my card?"], "card_arrival"),
     "capability": ("Assistant.solve", ["Add them.", [1, 2], "number"], 3),
+    "inbox": ("Inbox.classify", ["Where is my parcel?"], "track_order"),
     "multihop": ("Multihop.solve", ["Which city?", "WORLD"], "Paris"),
     "player": ("Player.solve", ["WORLD"], 1),
     "research": ("Research.solve", [[{"input": [[1, 2]], "output": [[2, 1]]}], [[[3, 4]]]], [[[[4, 3]]]]),
@@ -60,7 +61,12 @@ CELLS = {
     "at a terminal": "seen = await terminal.run('make')\n"
     "return_result(Report(summary='done', evidence=seen['output'], verification_command='make'))",
 }
-ANSWERS = {"online bank": "card_arrival", "ARC puzzles": "Mirror each row.", "online shop": "shipping"}
+ANSWERS = {
+    "online bank": "card_arrival",
+    "ARC puzzles": "Mirror each row.",
+    "sort the messages": "track_order",
+    "online shop": "shipping",
+}
 
 
 def script(request):
