@@ -23,9 +23,10 @@ def choose_operators(settings: Settings, ask: Ask = single_call) -> list[Operato
 
     `ask` is how reflect puts its request.
     """
-    # In the order of their first tries. Savings come last, as they need a good score to save on.
-    every: list[Operator] = [Reason(), Compute(), Reflect(ask), Repair(), Examples(), Retrieve(), Vote(), Tune()]
-    every += [Cascade(), Distil(), Remove(), Merge()]
+    # In the order of their first tries. Savings need a good score to save on, so most come last. A cascade
+    # comes early, as it repeats its parent's calls or makes none, and so is judged for almost nothing.
+    every: list[Operator] = [Reason(), Compute(), Reflect(ask), Repair(), Retrieve(), Cascade(), Examples(), Vote()]
+    every += [Tune(), Distil(), Remove(), Merge()]
     built_in = {operator.name: operator for operator in every}
     if settings.reflector_command:
         command = Command(settings.reflector_command, settings.agent, settings.max_time)

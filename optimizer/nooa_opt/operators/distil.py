@@ -6,6 +6,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
+from nooa.common.text import CHARS_PER_TOKEN
 from nooa.prompting.examples import split_examples
 from nooa_opt.messages import cells
 from nooa_opt.operators.base import Situation
@@ -23,7 +24,6 @@ TRIES = 2  # on one parent
 LOSSES = 3  # on one lineage
 TEXT_SHARE = 0.3
 TEXT_TOKENS = 200
-CHARACTERS_PER_TOKEN = 4
 
 
 class Distil:
@@ -68,7 +68,7 @@ def _wastes(situation: Situation) -> list[str]:
     calls, tokens = fmean(x.calls for x in solved), fmean(x.tokens for x in solved)
     written = sum(_instructions(source)[1] for source in sources)
     written += sum(len(text) for path, text in situation.parent.files.items() if is_prose(path))
-    text = written / CHARACTERS_PER_TOKEN * calls / len(methods)
+    text = written / CHARS_PER_TOKEN * calls / len(methods)
     code = "helper" in scope.surfaces
     numeric = (read.called(x.returns) in ("int", "float", "Decimal") for x in methods if x.returns)
     found = {

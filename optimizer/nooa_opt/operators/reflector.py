@@ -26,6 +26,7 @@ from nooa_opt.tree import Tree
 NO_REASON = "The reflector gave no reason."
 MOST_ROOM = 30_000  # characters of evidence, however wide the window, as each is paid for
 MOST_FILE_ROOM = 40_000  # for the files beside the agent's own
+FEW_ROLLOUTS = 200  # with fewer left, a much dearer rewrite could not be judged
 LEAST_ROOM = 1_000
 LONGEST_FINDING = 2_000
 CHARACTERS_PER_TOKEN = 2.5  # on the safe side for code and numbers
@@ -66,6 +67,7 @@ def render(template: str, situation: Situation, **fields: Any) -> str:
     scope = {"rules": situation.scope().rules(), "project": situation.scope().project}
     state |= {"teacher": situation.teacher, "serving": _models_called(situation) or situation.models.allowed[:1]}
     state |= {"cost": situation.models.cost(situation.standing), "cost_unit": situation.models.cost_unit}
+    state["tasks_left"] = max(1, int(left)) if (left := situation.spare_rollouts()) < FEW_ROLLOUTS else None
     run["has_recipes"] = situation.has_recipes
     run["examples"] = {"name": data_name(situation), "count": data_text(situation).count("\n")}
     return _TEMPLATES.get_template(f"{template}.md").render(**scope, **run, **state, **fields).strip()

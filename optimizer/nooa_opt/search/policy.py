@@ -58,13 +58,14 @@ class Policy:
     several_failures: tuple[int, int] = (4, 24)  # the fewest and the most that are shown, unless it is just one
     large_edits: tuple[float, float] = (0.5, 0.14)  # a guess at their share, and the share below which one is shown
     targets_run: int = 8  # of the failures shown, as more would add little evidence
+    dearer_edit: float = 4  # how many times its parent's cost an edit is allowed for, until it has run
     first_fix: float = 0.3  # the fixes that a reflection makes even if it works on only one failure
     further_fixes: tuple[float, float] = (0.29, 12)  # a guess at the share of the others that it fixes, and its weight
     slow_fading: float = 0.98  # of those shares, so that showing several is tried again now and then
     fixes_for_most: float = 0.87  # at that share, it is shown the most
     times_shown: int = 3  # a failure that has been shown this often no longer saves looking for another
     most_findings: int = 2  # about one failure. After a second opinion, asking again only costs money
-    looking_share: float = 0.125  # of what is left, at most, for finding one proposal's failures
+    looking_share: float = 0.125  # of the limits, at most, to find one proposal's failures, or to run its edit on them
     trim_up_to: int = 2  # an edit that was meant for this few failures is cut down to what fixes them
     reflector_turns: int = 5  # each sends the whole prompt again; 1 is a single call with no tools
     stalled_after: int = 5  # proposals without a new leader, after which it is asked for a new design

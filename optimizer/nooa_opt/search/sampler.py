@@ -30,7 +30,7 @@ class Sampler:
         table, own = self.population.table, self.population.own
         for child in table.candidates:
             if not own(child.id) and child.id not in self.busy:
-                targets = [task for task in table.tasks if task in child.targets][: self.policy.targets_run]
+                targets = [task for task in table.tasks if task in child.targets][: self._targets_to_run(child)]
                 if tasks := targets or self.fair_tasks(child, self.policy.batch):
                     return child, tasks
         return self._unchecked(0) or self._unchecked(self.scoreboard.ranking.leader)
@@ -85,6 +85,11 @@ class Sampler:
         table, cells = self.population.table, self.scoreboard.ranking.estimate.cells
         row = table.rows[candidate.id]
         return [table.tasks[column] for column in np.flatnonzero(~(cells.ran[row] | cells.fitted[row]))[:count]]
+
+    def _targets_to_run(self, child: Candidate) -> int:
+        """Fewer where the limits are tight, as they are weak evidence and must leave enough for a fair trial."""
+        each = self.trials.price(child.parents[0] if child.parents else child.id).times(self.policy.dearer_edit)
+        return int(np.clip(self.policy.looking_share / self.trials.limits.share(each), 1, self.policy.targets_run))
 
     def _owed_to_savers(self) -> Wanted | None:
         """What would show that a cheaper rewrite is as good: a match task for task, or a surer estimate of its lead."""

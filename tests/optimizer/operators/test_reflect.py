@@ -1,3 +1,7 @@
+import math
+import re
+from dataclasses import replace
+
 import pytest
 
 from nooa_opt.broker.core import CallRefused
@@ -28,6 +32,13 @@ async def test_every_prompt_of_a_run_starts_alike():
     await Reflect().propose(story.situation())
     await Reflect().propose(story.situation(story.add(CHILD, accepted=True).id))
     assert story.asked[0][0] == story.asked[1][0]
+
+
+@pytest.mark.parametrize(("left", "told"), [(37.5, True), (5000, False), (math.inf, False)])
+async def test_the_reflector_is_told_when_few_rollouts_are_left(left, told):
+    story = Story(AGENT, "")
+    await Reflect().propose(replace(story.situation(), spare_rollouts=lambda: left))
+    assert re.findall(r"only about (\S+) more runs", story.prompt) == ["37"] * told
 
 
 def test_a_trace_shows_the_calls_of_marked_tools():

@@ -15,6 +15,7 @@ from nooa_opt.search import limits
 from nooa_opt.search.failures import open_tasks
 from nooa_opt.search.loop import Search
 from nooa_opt.search.policy import POLICY
+from nooa_opt.search.trials import Trials
 from nooa_opt.settings import Settings
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Suite, Task
@@ -104,6 +105,21 @@ async def test_edits_that_change_nothing_exhaust_its_patience_and_the_seed_stays
         outcome.summary
         == "No rewrite beat the seed. The search ended because none of its last 10 proposals took the lead."
     )
+
+
+@pytest.mark.parametrize(("rollouts", "first_look"), [(64, 2), (400, POLICY.targets_run)])
+async def test_tight_limits_are_not_spent_on_the_failures_that_an_edit_was_shown(rollouts, first_look, monkeypatch):
+    batches, measure = [], Trials.measure
+
+    def noted(trials, candidate, tasks, test=False):
+        batches.append((candidate, tasks))
+        return measure(trials, candidate, tasks, test)
+
+    monkeypatch.setattr(Trials, "measure", noted)
+    await Stage(lambda source, _: "Idle" in source).search(concurrency=1, max_rollouts=rollouts)
+    child, tasks = next(batch for batch in batches if batch[0].parents)
+    assert len(child.targets) > 2
+    assert len(child.targets.intersection(tasks)) == first_look
 
 
 async def test_it_ends_when_one_of_several_reflections_cannot_be_paid_for():

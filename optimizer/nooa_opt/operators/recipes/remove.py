@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from nooa.common.text import CHARS_PER_TOKEN
 from nooa.prompting.examples import split_examples
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.history import is_predict
@@ -16,7 +17,6 @@ from nooa_opt.rewrite.edits.restructuring import parameters_of, with_statements
 from nooa_opt.rewrite.syntax import outline as read
 
 LEAST_SHARE = 0.2  # of a task's tokens. A smaller saving would not earn a place on the front
-CHARACTERS_PER_TOKEN = 4
 
 
 class Remove(Recipe):
@@ -33,7 +33,7 @@ class Remove(Recipe):
 def _prose(situation: Situation, site: Site) -> Iterator[Move]:
     """Text that the search has added is left, as it has just been seen to pay."""
     owner, name, seed = site.owner, site.method.name, situation.candidates[SEED].tree.get(site.path, "")
-    least = LEAST_SHARE * situation.standing.tokens * CHARACTERS_PER_TOKEN
+    least = LEAST_SHARE * situation.standing.tokens * CHARS_PER_TOKEN
     docstring = ast.get_docstring(site.method) or ""
     text = split_examples(docstring, name)[0]
     is_own = ">>>" in seed or "examples" in site.strategy_keywords
