@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -91,5 +91,10 @@ def read_rows(text: str, name: str) -> list[Example]:
 
 def _grams(values: Iterable[Any]) -> set[str]:
     text = json.dumps(to_jsonable_python(list(values), fallback=str), ensure_ascii=False).replace("\\n", " ")
-    words = (f" {word} " for word in re.findall(r"\w+", text.casefold()))
-    return {word[start : start + size] for word in words for size in (3, 4) for start in range(len(word) - size + 1)}
+    return set().union(*map(_word_grams, re.findall(r"\w+", text.casefold())))
+
+
+@lru_cache(maxsize=10_000)
+def _word_grams(word: str) -> frozenset[str]:
+    padded = f" {word} "
+    return frozenset(padded[start : start + size] for size in (3, 4) for start in range(len(padded) - size + 1))
