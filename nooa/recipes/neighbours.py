@@ -47,6 +47,8 @@ class Examples:
     def ranked(self, arguments: Mapping[str, Any], count: int) -> list[tuple[float, Example]]:
         """The nearest first, each with its similarity. That is 0 for one that has nothing in common."""
         grams, weights, lengths = self._index
+        if arguments and self._names.isdisjoint(arguments):
+            raise ValueError(f"The examples have the keys {sorted(self._names)}, but the call has {list(arguments)}.")
         wanted = _grams(value for name, value in arguments.items() if name in self._names)
         # fsum, as a plain sum depends on a set's order, and so would break ties anew in each process.
         scores = (math.fsum(map(weights.__getitem__, wanted & x)) / n for x, n in zip(grams, lengths, strict=True))
@@ -82,7 +84,9 @@ def read_rows(text: str, name: str) -> list[Example]:
             try:
                 row = json.loads(line)
                 rows.append(Example((), {key: row[key] for key in row if key != ANSWER}, row[ANSWER]))
-            except (ValueError, LookupError, TypeError):
+            except json.JSONDecodeError as error:
+                raise ValueError(f"{name}, line {number}, column {error.colno}: not JSON ({error.msg}).") from None
+            except (LookupError, TypeError):
                 raise ValueError(f'{name}, line {number}: a row must be a JSON object with an "{ANSWER}".') from None
     if not rows:
         raise ValueError(f"{name} holds no examples.")

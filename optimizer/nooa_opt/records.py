@@ -209,7 +209,7 @@ class Outcome:
     best: Standing
     front: tuple[Standing, ...]
     cost_unit: Literal["usd", "tokens"] = "usd"
-    picks: dict[str, str] = field(default_factory=dict)  # "best", "top", "cheapest" and "under_max_cost"
+    picks: dict[str, str] = field(default_factory=dict)  # "best", "top", "cheapest", "plain" and "under_max_cost"
     tests: tuple[Comparison, ...] = ()
     hypervolume: float = 0.0
     summary: str = ""  # the verdict in a sentence

@@ -39,7 +39,15 @@ def test_neighbours_answer_only_where_they_agree_and_have_something_in_common():
     assert known.likeliest(message="我的包裹在哪") == "shipping"
 
 
-@pytest.mark.parametrize(("text", "error"), [("", "no examples"), ('\n{"a": 1}', "line 2"), ("[1]", "line 1")])
+def test_examples_that_share_no_key_with_the_call_are_refused():
+    with pytest.raises(ValueError, match=r"the keys \['message'\], but the call has \['text'\]"):
+        examples().likeliest(text="parcel")
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [("", "no examples"), ('{"expected": 1,}', "column 16: not JSON"), ('\n{"a": 1}', "line 2"), ("[1]", "line 1")],
+)
 def test_a_bad_file_is_named(text, error):
     Path("rows.jsonl").write_text(text)
     with pytest.raises(ValueError, match=f"rows.jsonl.*{error}"):

@@ -91,7 +91,7 @@ class _Runs:
 
         def choose(setup: "RunSetup", drawn: "list[Task]") -> "list[Task]":
             everything = {task.id: task for task in (*setup.suite.tasks, *setup.search_tasks, *setup.test_tasks)}
-            suite.update(everything)
+            suite.update(everything, setup.held)
             required = [task for task in everything.values() if task.must_pass or task.id in compared]
             self._tasks = {task.id: task for task in (*drawn, *required)}
             return list(self._tasks.values())

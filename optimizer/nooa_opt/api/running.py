@@ -16,6 +16,7 @@ from nooa_opt.records import Rejection
 from nooa_opt.report.review import Step
 from nooa_opt.settings import Settings, Split
 from nooa_opt.ship.output import require_fit_output, write_output
+from nooa_opt.shipped import data_warning
 from nooa_opt.store.runs import run_ids
 
 if TYPE_CHECKING:
@@ -116,8 +117,8 @@ async def _evolve(
 
     with _shown(progress, settings) as view, suite_errors(), _reporting_agreement(view):
         outcome = await search.evolve(settings, view, resume=resume)
-    if output:
-        write_output(Path(output), load(outcome.run).review)
+        for examples in write_output(Path(output), load(outcome.run).review) if output else ():
+            view.note(data_warning(examples))
     return outcome.run
 
 

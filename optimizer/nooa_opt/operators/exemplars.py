@@ -4,34 +4,37 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 from jsonschema import Draft202012Validator
 
 from nooa.prompting.examples import Example
 from nooa_opt.operators.base import Situation
-from nooa_tasks import Task
 
 LONGEST_EXAMPLE = 1500  # characters
+LABELS_SAMPLED = 32
 _WORD = re.compile(r"\w+")
 COVERED = 0.3  # what a word is still worth once an example holds it
 
 
 def example_pool(situation: Situation, most: int, labels_only: bool = False) -> dict[str, Example]:
     tasks = list(islice(situation.tasks.values(), most))
-    returns = Draft202012Validator(situation.entry.returns)
-    labelled = all(task.expected is not None and returns.is_valid(task.expected) for task in tasks[:8])
-    examples = ((task.id, _example(situation, task, labelled)) for task in tasks if labelled or not labels_only)
-    return {task: example for task, example in examples if example and size_of(example) <= LONGEST_EXAMPLE}
+    returns, seen = Draft202012Validator(situation.entry.returns), dict[str, bool]()
 
+    def is_answer(label: Any) -> bool:
+        if (key := repr(label)) not in seen:
+            # None is a label only where the type names it. Where any value would do, it means that there is none.
+            seen[key] = returns.is_valid(label) and (label is not None or not returns.is_valid(()))
+        return seen[key]
 
-def _example(situation: Situation, task: Task, labelled: bool) -> Example | None:
-    """A task with its label or, where the label is not an answer of the right type, with an answer that scored 1."""
-    if not task.plain or len(repr(task.inputs)) > LONGEST_EXAMPLE:
-        return None
-    if labelled:
-        return None if task.expected is None else Example((), task.inputs, task.expected)
-    rollout = situation.record.get(task.id)
-    return Example((), task.inputs, situation.trace(rollout).answer) if rollout and rollout.score == 1 else None
+    labels = [task.expected for task in tasks[:LABELS_SAMPLED] if task.expected is not None]
+    usable = (task for task in tasks if task.plain and len(repr(task.inputs)) <= LONGEST_EXAMPLE)
+    if sum(map(is_answer, labels)) > len(labels) / 2:
+        examples = {task.id: Example((), task.inputs, task.expected) for task in usable if is_answer(task.expected)}
+    else:  # The labels are not answers of the right type, but an answer that scored 1 is.
+        passes = (x for task in usable if not labels_only and (x := situation.record.get(task.id)) and x.score == 1)
+        examples = {x.task: Example((), situation.tasks[x.task].inputs, situation.trace(x).answer) for x in passes}
+    return {task: example for task, example in examples.items() if size_of(example) <= LONGEST_EXAMPLE}
 
 
 def size_of(example: Example) -> int:

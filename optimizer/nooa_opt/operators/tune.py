@@ -85,6 +85,11 @@ def _moves(situation: Situation) -> _Moves:
     return {knob: values for knob, values in wanted.items() if values}
 
 
+def has_cheaper_model_to_try(situation: Situation) -> bool:
+    moves = _moves(situation).items() if len(situation.models.allowed) > 1 else ()
+    return any(knob.setting == "llm" and _goal(situation, knob, x) == "cost" for knob, values in moves for x in values)
+
+
 def cheaper_models(situation: Situation, site: Site, times: float) -> Iterator[tuple[Knob, str]]:
     """The models that this method may use, and that cost so many times less than its own."""
     for knob in _knobs(situation.parent.tree, situation.models.allowed).values():
@@ -111,6 +116,8 @@ def _can_matter(situation: Situation, knob: Knob, value: Any) -> bool:
             return is_hit(situation, knob, value)
         case "llm" if situation.models.serving(knob.value) == value or _measured_elsewhere(situation, knob, value):
             return False
+        case "llm" if "llm=CHEAP" in situation.parent.tree[knob.file] and _goal(situation, knob, value) == "cost":
+            return False  # a cascade would escalate from the cheap model to itself
         case "strategy" if value == "CodeActStrategy":
             affordable = situation.spare_rollouts() >= CODEACT_TRIAL
             return (
@@ -148,7 +155,9 @@ def _computes(source: str, symbol: str) -> bool:
 
 def _goal(situation: Situation, knob: Knob, value: Any) -> Goal:
     if knob.setting == "llm":
-        cheaper = _price(situation, value) < _price(situation, knob.value)
+        # A price says nothing of speed, so where time is to be saved, any other model may save it.
+        hurried = situation.goal == "cost" and (situation.settings.goal == "latency" or situation.settings.max_latency)
+        cheaper = bool(hurried) or _price(situation, value) < _price(situation, knob.value)
     elif knob.setting == "strategy":
         cheaper = value == "PredictStrategy"
     elif knob.setting == "value":

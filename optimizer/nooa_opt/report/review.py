@@ -124,7 +124,9 @@ class Review:
         roles = {"seed": SEED} | (picks(self.latest) if self.latest else {"best": SEED})
         found = self.journal.candidate(roles.get(name.replace("-", "_"), name))
         if not found:
-            raise BadInput(f"Run {self.id} has no candidate {name!r}. Give {', '.join(roles)} or an id from `log`.")
+            missed = self.settings.max_cost and name.replace("-", "_") == "under_max_cost"
+            wanted = "within --max-cost" if missed else repr(name)
+            raise BadInput(f"Run {self.id} has no candidate {wanted}. Give {', '.join(roles)} or an id from `log`.")
         return found
 
     @cached_property

@@ -42,7 +42,7 @@ def front_table(outcome: Outcome, members: Iterable[Standing]) -> Table:
         test = review.held_out(outcome, one.id)
         figures = [words.score(one), words.cost(one, outcome.cost_unit), f"{one.seconds:.2f} s", str(one.tasks)]
         tested = [test.verdict if test else ""] if outcome.tests else []
-        tied = [f"tied with {' and '.join(others)}"] if (others := ties(outcome, one.id)) else []
+        tied = [f"tied with {words.joined(others)}"] if (others := ties(outcome, one.id)) else []
         return [one.id, *figures, *tested, ", ".join([*review.roles(outcome, one.id), *tied])]
 
     headings = ["", "search score (95%)", "cost per task", "time", "tasks", *(["held-out"] if outcome.tests else [])]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from nooa_opt.escaping import printable as printable
+from nooa_opt.plurals import counted as counted
 from nooa_opt.records import Interval, Standing
 
 
@@ -11,8 +12,8 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def dollars(amount: float) -> str:

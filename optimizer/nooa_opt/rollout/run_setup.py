@@ -16,7 +16,7 @@ from nooa_opt.rollout.readable import readable_files
 from nooa_opt.rollout.sandbox.secrets import secrets_in
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
-from nooa_opt.shipped import Holdings
+from nooa_opt.shipped import Holdings, granted_examples
 from nooa_tasks import Live, Signature, Suite, Task
 from nooa_tasks.binding.fit import bind
 from nooa_tasks.groups import grouped_by
@@ -43,6 +43,7 @@ class RunSetup:
     workers: Workers
     files: Mapping[str, str] = field(default_factory=dict)  # the seed's, as in `Candidate.files`
     has_recipes: bool = True  # whether the agent's runtime has `nooa.recipes`
+    held: frozenset[str] = frozenset()  # tasks whose answers the seed's examples hold
 
     def editable(self, path: str) -> bool:
         """Whether a rewrite may write this path: the entry file, one of `files`, or a new one in an edited folder."""
@@ -137,7 +138,8 @@ class RunSetup:
 
     def without_held_tasks(self) -> "RunSetup":
         """The agent can look up the answer to a task that its examples hold, so such a task shows nothing."""
-        if not (held := Holdings(self.suite.tasks).of(self.files)):
+        elsewhere = granted_examples(self.source, self.settings.allow_read)
+        if not (held := Holdings(self.suite.tasks).of(self.files, elsewhere)):
             return self
         tasks, searched, sealed = (
             [task for task in some if task.must_pass or task.id not in held]
@@ -149,7 +151,7 @@ class RunSetup:
         if not tasks:
             raise BadInput(f"All {left_out} Add new tasks to {self.suite.name}.")
         suite = replace(self.suite, tasks=tasks, remarks=(*self.suite.remarks, left_out))
-        return replace(self, suite=suite, search_tasks=searched, test_tasks=sealed)
+        return replace(self, suite=suite, search_tasks=searched, test_tasks=sealed, held=held)
 
     def require_fit_to_search(self) -> None:
         for path, text in {self.settings.agent: self.source, **self.files}.items():

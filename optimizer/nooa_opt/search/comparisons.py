@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nooa_opt.plurals import counted
 from nooa_opt.search.table import NOBODY, Array, Table
 
 
@@ -60,11 +61,11 @@ class Comparisons:
         """A row's evidence, in words."""
         changes, new = self.scores[row] - self.before[row], self.ancestor[row] == NOBODY
         aimed, known, new = self.ran[row] & self.targets[row], self.evidence[row] & ~new, self.evidence[row] & new
-        better, worse = (changes[known] > 0).sum(), (changes[known] < 0).sum()
+        fixed, better, worse = (changes[aimed] > 0).sum(), (changes[known] > 0).sum(), (changes[known] < 0).sum()
         mean = self.scores[row][new].sum() / max(1, new.sum()) * self.full_marks
         parts = [
-            (aimed, f"better on {(changes[aimed] > 0).sum()} of the {aimed.sum()} failures that it was written for"),
-            (known, f"better on {better} and worse on {worse} of {known.sum()} other tasks"),
-            (new, f"{mean:.0%} on {new.sum()} tasks that its parent has not run"),
+            (aimed, f"better on {fixed} of the {counted(aimed.sum(), 'failure')} that it was written for"),
+            (known, f"better on {better} and worse on {worse} of {counted(known.sum(), 'other task')}"),
+            (new, f"{mean:.0%} on {counted(new.sum(), 'task')} that its parent has not run"),
         ]
         return "; ".join(words for tasks, words in parts if tasks.any())

@@ -12,8 +12,9 @@ from nooa_opt.rollout.run_setup import RunSetup
 from nooa_opt.search.limits import Outlay, together
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
+from nooa_opt.search.scoreboard import Scoreboard
 from nooa_opt.search.trials import Trials, all_of
-from nooa_opt.search.verdict import compare, summarize
+from nooa_opt.search.verdict import compare, confirmed_runner_up, limits_missed, summarize
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Task
 
@@ -23,7 +24,7 @@ def reopen(journal: Journal) -> None:
     if (picked := journal.fact("picked", Outcome)) and (outcome := journal.outcome()):
         looks = journal.fact("looks", list[Outcome]) or []
         if not looks or looks[-1].picks != picked.picks:
-            journal.set_fact("looks", [*looks, outcome])
+            journal.set_fact("looks", [*looks, replace(outcome, picks=picked.picks)])
         journal.forget_fact("picked")
 
 
@@ -32,6 +33,7 @@ class FinalTest:
     setup: RunSetup
     journal: Journal
     population: Population
+    scoreboard: Scoreboard
     trials: Trials
     policy: Policy
     progress: Progress
@@ -56,12 +58,14 @@ class FinalTest:
             same = looks and looks[-1].picks == outcome.picks
             tests = looks[-1].tests if same else await self._test(picks, earlier_looks=len(looks))
         outcome = replace(outcome, tests=tuple(tests))
-        if tests and tests[0].pick.id == outcome.best.id:
-            outcome = replace(outcome, verdict=tests[0].verdict)
-        elif self.setup.test_tasks:
-            outcome = replace(outcome, verdict="inconclusive")
+        if runner_up := confirmed_runner_up(outcome):
+            outcome = self.scoreboard.with_best(outcome, runner_up)
+        if self.setup.test_tasks:
+            own = (test.verdict for test in tests if test.pick.id == outcome.best.id)
+            outcome = replace(outcome, verdict=next(own, "inconclusive"))
         tried = sum(bool(self.population.own(name)) for name in self.population.candidates) - 1
-        return replace(outcome, summary=summarize(outcome, tried, list(self.population.own(SEED).values())))
+        summary = summarize(outcome, tried, list(self.population.own(SEED).values()))
+        return replace(outcome, summary=" ".join([summary, *limits_missed(outcome, self.setup.settings)]))
 
     async def _test(self, picks: list[str], earlier_looks: int) -> list[Comparison]:
         """All take each task at the same time and in random order, so a provider's bad minute hits them alike."""

@@ -51,7 +51,7 @@ class Search:
         self.proposer = Proposer(setup, run, broker, population, board, trials, operators, gates, policy, progress)
         self.sampler = Sampler(population, board, trials, policy)
         self.pacing = Pacing(setup, population, board, trials, self.proposer, policy)
-        self.final_test = FinalTest(setup, run.journal, population, trials, policy, progress)
+        self.final_test = FinalTest(setup, run.journal, population, board, trials, policy, progress)
         self._broken: list[Candidate | Rejection] = []  # each is owed one repair
         self._proposing = 0
         self._stuck = False  # no operator applied, and nothing has happened since

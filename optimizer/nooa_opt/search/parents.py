@@ -23,7 +23,8 @@ def parents_in_turn(ranking: Ranking, population: Population, policy: Policy) ->
     flawless = all(rollout.score >= ranking.table.full_marks for rollout in own)
     saving = ranking.must_save or (flawless and len(own) >= policy.flawless_for_now)
     main = [Parent(candidates[leader], "cost" if saving else "score")]
-    ends = [Parent(candidates[row], teacher=candidates[leader]) for row in _cheap_branches(ranking, population, policy)]
+    branches = _cheap_branches(ranking, population, policy)
+    ends = [Parent(candidates[row], teacher=candidates[ranking.teachers[row]]) for row in branches]
     if ranking.cost[leader] < policy.branch_cost * ranking.cost[top] and not saving:
         ends.append(Parent(candidates[top]))
     every = policy.other_turns[ranking.wanted.goal == "score"]

@@ -161,11 +161,12 @@ class Proposer:
             x.name: x
             for x in self.operators
             if (x.name == REPAIR) == bool(situation.broken)
-            and (x.name in aiming or not self._busy[x.name, situation.parent.id])
             and (isinstance(x, Recipe) or not recipes_only)
             and x.applies(situation)
         }
-        able = {name: x for name, x in able.items() if _is_preferred(x, situation)} or able
+        idle = {name: x for name, x in able.items() if name in aiming or not self._busy[name, situation.parent.id]}
+        preferred = [name for name, x in (able if situation.teacher else idle).items() if _is_preferred(x, situation)]
+        able = {name: idle[name] for name in preferred or idle if name in idle}
         ranking = self.scoreboard.ranking
         return able[pick_operator(list(able), self.population.proposals, ranking, self.policy)] if able else None
 

@@ -11,6 +11,7 @@ from nooa_opt.records import STACK, Standing
 from nooa_opt.search.estimator import Estimate, estimate, mean_per_task
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.table import Array, Table
+from nooa_opt.shipped import is_examples
 from nooa_opt.stats import Z95
 
 _FREE = 0.1  # no saving counts beyond this share of the seed's cost, or calling no model would be worth any loss
@@ -77,6 +78,18 @@ class Ranking:
         row = int(np.where(self._measured, self.value - doubt, -np.inf).argmax())
         return row if self.value[row] - self.value[0] > _BEYOND_HOPE * self.estimate.error(against=0)[row] else 0
 
+    @cached_property
+    def plain(self) -> int | None:
+        """The best saving that ships no examples, to fall back on where `best` ships some or is the seed.
+
+        Answers from neighbours often lose a few points, which is too few for a search to see.
+        """
+        saves = self._offered & ~self._ships & (self._expense < self._policy.saving * self._expense[0])
+        doubt = _APART * self.estimate.error(against=0) * bool(self.best)  # the test is opened anyway
+        saves &= (self.value + doubt > self.value[0]) & (self._excess <= self._excess[self.best])
+        wanted = self._ships[self.best] or not self.best
+        return int(np.where(saves, self.value, -np.inf).argmax()) if wanted and saves.any() else None
+
     def savers(self) -> dict[int, Array]:
         """Cheaper rewrites that have lost no task to the surest pick, each with the tasks on which to confirm that."""
         cells, surest, savers = self.estimate.cells, self.surest, {}
@@ -122,15 +135,21 @@ class Ranking:
         )
 
     def cheap_branches(self) -> list[list[int]]:
-        """Rows that call a model for far less than the leader, grouped by the first edit that saved it."""
+        """Rows that call a model for far less than their teacher, grouped by the first edit that saved it."""
         table, branches = self.table, defaultdict(list)
-        cheap = self.allowed & (self.cost > 0) & (self.cost < self._policy.branch_cost * self.cost[self.leader])
+        cheap = self.allowed & (self.cost > 0) & (self.cost < self._policy.branch_cost * self.cost[self.teachers])
         for row in map(int, np.flatnonzero(cheap)):
-            if savings := [
-                x for x in table.edits[row] - table.edits[self.leader] if table.candidates[x].goal == "cost"
-            ]:
-                branches[min(savings)].append(row)
+            teacher = self.teachers[row]
+            if savings := [x for x in table.edits[row] - table.edits[teacher] if table.candidates[x].goal == "cost"]:
+                branches[min(savings), teacher].append(row)
         return list(branches.values())
+
+    @cached_property
+    def teachers(self) -> Array:
+        """The leader, but for rows with no examples the best of their kind, if that scores about as much."""
+        rival, score = int(np.where(self._ships, -np.inf, self.value).argmax()), self.estimate.score
+        is_close = score[rival] >= score[self.leader] - self.wanted.tolerance
+        return np.where(~self._ships & is_close, rival, self.leader)
 
     def front(self) -> list[int]:
         """From the top estimate down, each that is clearly cheaper than the one before. The best is among them."""
@@ -190,6 +209,12 @@ class Ranking:
     @cached_property
     def _means(self) -> list[Array]:
         return [mean_per_task(self.table, measure) for measure in ("cost_usd", "tokens", "seconds")]
+
+    @cached_property
+    def _ships(self) -> Array:
+        """Whether each has a file of examples that the seed lacks."""
+        candidates = self.table.candidates[: len(self.cost)]
+        return np.array([any(map(is_examples, x.files.keys() - candidates[0].files.keys())) for x in candidates])
 
     @cached_property
     def _measured(self) -> Array:

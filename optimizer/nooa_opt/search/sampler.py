@@ -53,7 +53,7 @@ class Sampler:
     def owed_to_front(self) -> Wanted | None:
         """Enough for the leader, the top estimate and each member to be offered to the user."""
         ranking, policy = self.scoreboard.ranking, self.policy
-        rows = (ranking.leader, int(ranking.merit.argmax()), *ranking.front())
+        rows = (ranking.leader, int(ranking.merit.argmax()), *ranking.front(), *filter(None, [ranking.plain]))
         wanted = (
             self._topped_up(row, policy.front_tasks[0], policy.front_share) or self._unchecked(row) for row in rows
         )

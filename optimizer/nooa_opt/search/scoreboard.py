@@ -10,6 +10,7 @@ from nooa_opt.search.front import hypervolume, non_dominated
 from nooa_opt.search.policy import Policy
 from nooa_opt.search.population import Population
 from nooa_opt.search.ranking import Preferences, Ranking
+from nooa_opt.search.verdict import cost_phrase
 from nooa_opt.store.runs import ActiveRun
 
 # The box for the hypervolume reaches this multiple of the seed's cost, so that it is fixed for a whole run.
@@ -65,7 +66,7 @@ class Scoreboard:
                 if changed:
                     self._progress.decided(candidate, decision)
         if (
-            state := [ranking.best, *ranking.front(), len(population.rejections)]
+            state := [ranking.best, ranking.plain, *ranking.front(), len(population.rejections)]
         ) != self._published and not self.frozen:
             self._published = state
             self.publish(self.outcome())
@@ -84,6 +85,8 @@ class Scoreboard:
         picks = {"best": best.id, "cheapest": next(x.id for x in front if x.score >= min(seed.score, best.score))}
         if (top := max(front, key=lambda x: x.score)).score > best.score:
             picks["top"] = top.id
+        if ranking.plain:
+            picks["plain"] = ranking.table.candidates[ranking.plain].id
         limit = self._setup.settings.max_cost
         if limit is not None and (affordable := [x.id for x in front if cost(x) <= limit]):
             picks["under_max_cost"] = affordable[-1]
@@ -101,6 +104,13 @@ class Scoreboard:
             summary="The run is not finished, so these figures are estimates.",
             findings=tuple(dict.fromkeys(x.why for x in self._population.rejections if x.finding)),
         )
+
+    def with_best(self, outcome: Outcome, name: str) -> Outcome:
+        """The outcome with another of its picks in first place."""
+        best = next((x for x in outcome.front if x.id == name), self.ranking.standing(self.ranking.table.rows[name]))
+        front = sorted(dict.fromkeys([*outcome.front, best]), key=self._setup.models.cost)
+        tests = sorted(outcome.tests, key=lambda test: test.pick.id != name)
+        return replace(outcome, best=best, front=tuple(front), tests=tuple(tests), picks=outcome.picks | {"best": name})
 
     def publish(self, outcome: Outcome) -> Outcome:
         """Save `outcome`, with the run's totals as they are now."""
@@ -124,7 +134,7 @@ class Scoreboard:
         gain, error = (full_marks * float(figure[row]) for figure in (ranking.gain, ranking.gain_error))
         before = ranking.cost[table.parents[row]]
         ratio = float(ranking.cost[row] / before) if before else 1.0
-        why = f"about {100 * gain:+.0f} ± {100 * error:.0f} points at {ratio:.2f} times its parent's cost"
+        why = f"about {100 * gain:+z.0f} ± {100 * error:.0f} points at " + cost_phrase(ratio, "its parent's")
         spent = broker.spent_tokens if self._setup.models.free else broker.spent_usd
         return Decision(
             candidate=table.candidates[row].id,

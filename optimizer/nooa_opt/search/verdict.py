@@ -1,12 +1,13 @@
 """Compares a pick with the seed on the sealed test tasks, and says what came of the run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
 from nooa_opt import stats
 from nooa_opt.records import SEED, Comparison, Outcome, Rollout, VerdictName
+from nooa_opt.settings import Settings
 from nooa_tasks import Task
 from nooa_tasks.wording import clipped
 
@@ -45,6 +46,33 @@ def compare(
     result = Comparison(verdict, before, after, after.score - before.score, (low, high), ratio, ratio_interval)
     result = replace(result, time_ratio=time_ratio if faster else None)
     return replace(result, confidence=1 - doubt, tolerance=tolerance, rows=len(tasks), must_pass_broken=broken)
+
+
+def confirmed_runner_up(outcome: Outcome) -> str | None:
+    """The one pick that may take the place of a best that the test did not confirm.
+
+    Two picks double the chance of a false claim, to DOUBT. Further looks use that room for `improved`, so only
+    `cheaper` gets a second chance.
+    """
+    verdicts = {test.pick.id: test.verdict for test in outcome.tests}
+    if not verdicts or verdicts.get(outcome.best.id) in ("improved", "cheaper"):
+        return None
+    name = outcome.picks.get("plain", outcome.picks["cheapest"])
+    enough = ("improved", "cheaper") if outcome.best.id == SEED else ("cheaper",)
+    return name if verdicts.get(name) in enough else None
+
+
+def limits_missed(outcome: Outcome, settings: Settings) -> Iterator[str]:
+    best = next((test.pick for test in outcome.tests if test.pick.id == outcome.best.id), outcome.best)
+    cost, unit = (best.cost_usd, "dollars") if outcome.cost_unit == "usd" else (round(best.tokens), "tokens")
+    if settings.max_cost and cost > settings.max_cost:
+        yield f"{best.id} misses --max-cost {settings.max_cost:g}: a task costs {cost:.4g} {unit}."
+    if settings.max_latency and best.seconds > settings.max_latency:
+        yield f"{best.id} misses --max-latency {settings.max_latency:g}: a task takes {best.seconds:.3g} seconds."
+
+
+def cost_phrase(ratio: float, whose: str) -> str:
+    return f"{ratio:{'.2f' if ratio >= 0.01 else '.1g'}} times {whose} cost" if ratio else "no model cost"
 
 
 def summarize(outcome: Outcome, rewrites_tried: int, seed_rollouts: Sequence[Rollout]) -> str:
@@ -87,13 +115,13 @@ def _about_best(outcome: Outcome) -> str:
         cause = "no tasks were held out" if outcome.verdict == "unconfirmed" else "the limits left no room for the test"
         figures = f"{outcome.best.score:.0%} against the seed's {outcome.seed.score:.0%}"
         return f"{best} scored about {figures} in the search, which may be luck: {cause}."
-    low, high = (f"{100 * end:+.0f}" for end in test.interval)
+    low, high = (f"{100 * end:+z.0f}" for end in test.interval)
     count = test.pick.tasks
     tasks = f"{count} held-out tasks" if count >= test.rows else f"{test.rows} held-out tasks in {count} related groups"
     time = "" if test.time_ratio is None else f" and {test.time_ratio:.2f} times the time"
     again = "" if test.confidence == 1 - DOUBT else " The interval is wider because this test was opened before."
     return (
         f"{best} {_claim(test)}: {test.pick.score:.0%} against {test.seed.score:.0%} on {tasks}"
-        f" ({100 * test.gain:+.0f} points, {100 * test.confidence:.4g}% interval {low} to {high}),"
-        f" at {test.cost_ratio:.2f} times the cost{time}.{again}"
+        f" ({100 * test.gain:+z.0f} points, {100 * test.confidence:.4g}% interval {low} to {high}),"
+        f" at {cost_phrase(test.cost_ratio, 'the')}{time}.{again}"
     )

@@ -15,6 +15,7 @@ from nooa_opt.report import words
 from nooa_opt.report.measured import as_measured, moving_notes
 from nooa_opt.report.review import Review, supported
 from nooa_opt.ship.files import read_text, remove_empty_folders, require_writable, write_all, write_whole
+from nooa_opt.shipped import data_warning, is_examples
 from nooa_opt.store.runs import STORE
 from nooa_opt.tree import ENTRY, Tree, is_plain_path
 
@@ -64,7 +65,10 @@ class _Undo(Rewrite):
 def apply(review: Review, candidate: Candidate) -> Applied:
     measured = as_measured(review, candidate)
     files = {path: rewritten(review, candidate.id, measured.tree, path) for path in touched(review, measured.tree)}
-    applied = replace(_applied(review.id, candidate.id, review.agent, files), notes=measured.notes)
+    shipped = [
+        data_warning(path) for path, file in files.items() if is_examples(path) and file.after and not file.before
+    ]
+    applied = replace(_applied(review.id, candidate.id, review.agent, files), notes=(*measured.notes, *shipped))
     if applied.changed:
         _require_writable(review.agent, files)
         others = {path: rewrite for path, rewrite in files.items() if path != ENTRY}
@@ -82,7 +86,9 @@ def undo(agent: Path) -> Applied:
     last, files = history.pop(), {}
     for path, done in last.files.items():
         current = _current(agent, path)
-        restored = _merged(done.after, current, done.before, agent, path, last.applied.candidate)
+        # Examples that the user has edited stay. They do nothing once the agent no longer names them.
+        stays = is_examples(path) and done.before is None and current != done.after
+        restored = current if stays else _merged(done.after, current, done.before, agent, path, last.applied.candidate)
         files[path] = Rewrite(current, restored, done.before)
     _require_writable(agent, files)
     _write(agent, files)

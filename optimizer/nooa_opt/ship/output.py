@@ -9,15 +9,19 @@ from nooa_opt.report.review import Review
 from nooa_opt.rewrite.trees.project import entry_path
 from nooa_opt.settings import Settings
 from nooa_opt.ship.files import require_writable, write_all, write_whole
-from nooa_opt.shipped import SUFFIX
+from nooa_opt.shipped import SUFFIX, examples_named_in, is_examples
 
 
 def require_fit_output(output: Path, settings: Settings) -> None:
     from nooa_opt.rewrite.trees.local_modules import follow_imports
 
     if not settings.edit:
-        modules = follow_imports(Path(settings.agent).resolve(), set(), settings.factory).modules
-        require_writable(output, sparing=[settings.agent, settings.suite, *(file for file, _ in modules.values())])
+        imports = follow_imports(Path(settings.agent).resolve(), set(), settings.factory)
+        examples = map(Path(settings.agent).with_name, examples_named_in(imports.seed))
+        read = [settings.agent, settings.suite, *examples, *(file for file, _ in imports.modules.values())]
+        require_writable(output, sparing=read)
+        if (beside := _beside(output)).exists():
+            require_writable(beside, sparing=read)
         return
     folder = output.resolve()
     if not output.is_dir() and (output.exists() or output.suffix == ".py"):
@@ -31,16 +35,22 @@ def require_fit_output(output: Path, settings: Settings) -> None:
     require_writable(output / entry_path(settings.agent), sparing=[settings.agent], with_folders=True)
 
 
-def write_output(output: Path, review: Review) -> None:
+def write_output(output: Path, review: Review) -> list[Path]:
+    """Gives the files of examples that it wrote."""
     tree = as_measured(review, review.candidate("best")).tree
     if review.settings.edit:
         write_all({output / (path or entry_path(review.agent)): text for path, text in tree.items()})
-        return
-    source = tree.source
+        return [output / path for path in tree.files if is_examples(path)]
+    source, written = tree.source, list[Path]()
     if output.is_file() or not output.exists():  # nothing can lie beside a pipe
         for number, (path, text) in enumerate(tree.files.items()):
-            # Named after the output, so that it never replaces the examples of the agent itself.
-            beside = output.with_name(re.sub(r"[^\w.-]", "_", output.stem) + f"-{number + 1}" * bool(number) + SUFFIX)
+            written.append(beside := _beside(output, number))
             source = source.replace(PurePosixPath(path).name, beside.name)
             write_whole(beside, text)
     write_whole(output, source)
+    return written
+
+
+def _beside(output: Path, number: int = 0) -> Path:
+    """Named after the output, so that it does not replace the examples of the agent itself."""
+    return output.with_name(re.sub(r"[^\w.-]", "_", output.stem) + f"-{number + 1}" * bool(number) + SUFFIX)

@@ -9,12 +9,14 @@ import pytest
 from nooa.unifiedllm import FakeLLMClient, registry
 from nooa_opt.operators.recipes import Cascade, Compute, Reason, Remove, Retrieve, Vote
 from nooa_opt.operators.reflect import Reflect
-from nooa_opt.records import Candidate, Rollout
+from nooa_opt.operators.tune import Tune
+from nooa_opt.records import Candidate, Decision, Rollout
 from nooa_opt.rewrite.gates.checks import Gates
 from nooa_opt.rewrite.trees.project import Project
 from nooa_opt.shipped import is_examples
 from nooa_opt.tree import Tree
 from nooa_tasks import Signature, Task
+from nooa_tasks.loading.user_code import import_reference
 from tests.support.model_server import value
 from tests.support.situations import Story, fenced
 from tests.support.sources import SAVED_FORMS
@@ -98,6 +100,19 @@ async def test_retrieval_and_then_a_cascade(saved):
     assert not Cascade().applies(story.situation(cascade.id))
 
 
+async def test_a_mistyped_label_in_the_examples_is_never_returned():
+    cascade = await child_of(story_of(), Cascade())
+    with pytest.raises(ValueError, match="shiping"):
+        await run(replace(cascade, files={DATA: cascade.files[DATA].replace("shipping", "shiping")}), "parcel courier")
+
+
+@pytest.mark.parametrize(("label", "kind", "rows"), [(None, "null", 90), (None, "string", 72), (["a"], "null", 72)])
+async def test_only_labels_that_the_method_could_return_are_shipped(label, kind, rows):
+    story = story_of(returns={"type": sorted({"string", kind})})
+    story.tasks |= {f"t{n}": replace(story.tasks[f"t{n}"], expected=label) for n in range(0, 90, 5)}
+    assert (await child_of(story, Retrieve())).files[DATA].count("\n") == rows
+
+
 async def test_neighbours_give_the_type_that_callers_expect():
     enum = 'class Team(enum.Enum):\n    B = "billing"\n    S = "shipping"\n    A = "account"'
     source = ROUTER.replace("from typing import Literal", "import enum").replace(ROUTER.splitlines()[6], enum)
@@ -156,12 +171,38 @@ async def test_python_works_out_what_the_model_sets_up():
     assert (await run(await child_of(story_of(SUMS), Compute()), "x", "(3 + 4) * 6"))[0] == 42
 
 
+async def test_reasoning_leads_to_a_type_that_is_nested_in_the_agent():
+    nested = "    class Sum(BaseModel):\n        total: int\n\n    # Called"
+    source = "from pydantic import BaseModel\n" + SUMS.replace("    # Called", nested).replace("-> int", "-> Sum")
+    child = await child_of(story_of(source, operator=("reason",)), Reason())
+    Path("nested.py").write_text(child.source)
+    llm = FakeLLMClient.with_code_responses(['{"steps": [], "answer": {"total": 3}}'])
+    assert (await import_reference("nested.py")[0].Triage(llm=llm).route("x")).total == 3
+
+
+async def test_an_instruction_stands_apart_from_sections_and_the_summary_stays():
+    source = SUMS.replace("Choose the team.", "Wähle das Team\n\n        Returns:\n            A number.")
+    child = await child_of(story_of(source), Compute())
+    assert "A number.\n\n        Do not work" in child.source
+    assert '"""Wähle das Team"""\n        return round(' in child.source
+
+
+async def test_a_removal_that_did_no_harm_is_made_once_more_on_another_parent():
+    story = story_of(STEPS)
+    block, review, _ = [await child_of(story, Remove()) for _ in range(3)]
+    story.decisions[review.id] = Decision(review.id, False, "", undecided=True)
+    assert not Remove().applies(story.situation())
+    both = await child_of(story, Remove(), block.id)
+    assert ("Be kind" in both.source, "_review" in both.source) == (False, False)
+
+
 async def test_the_dear_model_is_asked_where_the_cheap_one_disagrees_with_itself(monkeypatch):
-    story = story_of(SUMS, models=("big", "small"))
+    story = story_of(SUMS, models=("big", "small"), operator=("tune,cascade",))
     assert not Cascade().applies(story.situation())
     tuned = story.add(SUMS + "\n", operator="tune")
     story.candidates[tuned.id] = replace(tuned, goal="cost")
     cascade = await child_of(story, Cascade())
+    assert not Tune().applies(replace(story.situation(cascade.id), goal="cost", spare_rollouts=lambda: 0))
     for cheap, expected in [((1, 1), 1), ((1, 2), 9), ((), 9)]:
         monkeypatch.setattr(
             registry, "get_llm_client", lambda _, x=cheap: FakeLLMClient.with_code_responses(map(value, x))

@@ -1,6 +1,7 @@
 """How the user's goal and limits rank the same results."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,7 @@ from nooa_opt.records import Candidate, Rollout
 from nooa_opt.search.policy import POLICY
 from nooa_opt.search.ranking import Preferences, Ranking
 from nooa_opt.search.table import Table
-from nooa_opt.search.verdict import compare
+from nooa_opt.search.verdict import compare, confirmed_runner_up
 from nooa_tasks import Task
 
 TASKS = [f"t{n}" for n in range(300)]
@@ -57,6 +58,24 @@ def test_the_goal_and_the_limits_choose_the_leader(wanted, best, must_save):
 
 def test_only_scores_that_cannot_be_told_apart_are_tied():
     assert (ranking().are_tied(3, 4), ranking().are_tied(3, 1)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("best", "verdicts", "taking_over"),
+    [
+        ("good", ("inconclusive", "cheaper"), "cheap"),
+        ("good", ("improved", "cheaper"), None),
+        ("good", ("inconclusive", "improved"), None),
+        ("c0", ("inconclusive", "improved"), "cheap"),
+        ("c0", ("improved", "inconclusive"), None),
+    ],
+)
+def test_only_the_runner_up_can_take_the_place_of_the_best(best, verdicts, taking_over):
+    tests = [
+        SimpleNamespace(pick=SimpleNamespace(id=x), verdict=y) for x, y in zip(("good", "cheap"), verdicts, strict=True)
+    ]
+    outcome = SimpleNamespace(best=SimpleNamespace(id=best), tests=tests, picks={"best": best, "cheapest": "cheap"})
+    assert confirmed_runner_up(outcome) == taking_over
 
 
 def test_a_faster_pick_is_a_saving_only_if_the_user_asked_for_speed():

@@ -23,6 +23,7 @@ class Move(NamedTuple):
     rewrite: Callable[[], str]  # gives the new text of the site's file
     goal: Goal = "score"
     on_each_design: bool = False  # it is worth another try once the model is asked in a new way
+    twice: bool = False  # if it did no harm, it is worth making on one other parent, so that savings add up
 
 
 class Recipe(ABC):
@@ -66,7 +67,9 @@ def _was_tried(situation: Situation, move: Move) -> bool:
     def design(candidate: Candidate) -> set[str]:
         return {situation.candidates[name].operator for name in ancestors(situation, candidate)} & _DESIGNERS
 
-    earlier = (x for x in situation.candidates.values() if x.reason == move.reason)
+    earlier = [x for x in situation.candidates.values() if x.reason == move.reason]
+    if move.twice and len(earlier) == 1 and (decision := situation.decisions.get(earlier[0].id)):
+        return decision.fate == "dropped" or earlier[0].parents[0] == situation.parent.id
     return any(not move.on_each_design or design(x) == design(situation.parent) for x in earlier)
 
 

@@ -11,7 +11,7 @@ from nooa_opt.operators.recipes.base import Move, Recipe
 from nooa_opt.operators.recipes.data import data_text, forecast, index_in, with_index
 from nooa_opt.operators.recipes.reasoning import AFRESH, asked_afresh, can_ask_afresh
 from nooa_opt.operators.sites import Site, answering_site, methods_of_agent
-from nooa_opt.operators.tune import cheaper_models
+from nooa_opt.operators.tune import cheaper_models, has_cheaper_model_to_try
 from nooa_opt.rewrite.edits.knob_values import client_for
 from nooa_opt.rewrite.edits.restructuring import (
     can_wrap,
@@ -35,6 +35,8 @@ class Cascade(Recipe):
     imports = ("Examples", "Path", "TypeAdapter", "suppress", "GenerationError", *AFRESH)
 
     def moves(self, situation: Situation) -> Iterator[Move]:
+        if not situation.settings.operator and has_cheaper_model_to_try(situation):
+            return  # That comes first, so that there is a saving to fall back on which needs no examples.
         sites = methods_of_agent(situation)
         if sites and can_wrap(sites[0].method) and situation.standing.tokens and situation.has_single_calls:
             yield from _from_neighbours(situation, sites)
@@ -89,9 +91,9 @@ def _by_name(site: Site) -> str:
 
 
 def _typed(situation: Situation, entry: Site, answer: str) -> str:
-    """The file holds JSON, while callers may expect an enum, a model or a tuple."""
+    """The file holds JSON that anyone may edit, while callers may expect one of some labels, a model or a tuple."""
     schema = situation.entry.returns
-    is_plain = schema.keys() <= {"type", "enum"} and schema.get("type") in ("string", "integer", "boolean")
+    is_plain = schema.keys() == {"type"} and schema["type"] in ("string", "integer", "boolean")
     if is_plain or not entry.method.returns:
         return answer
     return f"TypeAdapter({ast.unparse(entry.method.returns)}).validate_python({answer})"

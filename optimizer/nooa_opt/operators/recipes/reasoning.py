@@ -1,6 +1,8 @@
 """Gives the model room to think: reasoning before the answer, sums done in Python, and a vote among several tries."""
 
 import ast
+import json
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -96,8 +98,15 @@ def _reasoning_first(site: Site) -> str:
     inner, kind = site.free_name("_think"), site.free_name("Reasoned")
     source = _asking_for(site, inner, kind, THINK, f"return (await self.{inner}({forwarded(site.method)})).answer")
     # Given one string, a small model writes "Let's work it out." and, with no line break at hand, stops.
-    fields = f"    steps: list[str]\n    answer: {ast.unparse(site.method.returns)}"
+    fields = f"    steps: list[str]\n    answer: {_outside_its_class(site, site.method.returns)}"
     return with_definitions(source, f"class {kind}(BaseModel):\n{fields}")
+
+
+def _outside_its_class(site: Site, annotation: ast.expr) -> str:
+    """The annotation as it must be written above the agent, where a nested type is not yet in reach."""
+    nested = [name for name in read.names_in(annotation) if f"{site.owner}.{name}" in read.outline(site.source)]
+    text = ast.unparse(annotation)
+    return json.dumps(re.sub(rf"(?<![\w.'])({'|'.join(nested)})\b", rf"{site.owner}.\1", text)) if nested else text
 
 
 def _computing(site: Site) -> str:

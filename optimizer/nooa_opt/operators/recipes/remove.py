@@ -52,7 +52,7 @@ def _statements(site: Site, sites: list[Site]) -> Iterator[Move]:
         what, instead = _optional(node, site, asked)
         if what and not others and (instead or len(site.method.body) > 1):
             rewrite = partial(with_statements, site.source, site.owner, site.method.name, partial(_cut, key, instead))
-            yield Move(f"Drop {what} from {site.method.name}.", site, rewrite, "cost")
+            yield Move(f"Drop {what} from {site.method.name}.", site, rewrite, "cost", twice=True)
 
 
 def _optional(node: ast.stmt, site: Site, asked: dict[str, read.Function]) -> tuple[str, str]:

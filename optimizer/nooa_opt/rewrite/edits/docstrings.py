@@ -23,8 +23,13 @@ def with_examples(source: str, owner: str, method: str, examples: Sequence[Examp
 
 
 def with_instruction(source: str, owner: str, method: str, sentence: str) -> str:
-    """The method loses its examples, and gains a last line."""
-    return _rewritten(source, owner, method, [], lambda text, indent: f"{text}\n{indent}{sentence}".lstrip())
+    """The method loses its examples, and gains a last line. That stands apart from a section such as `Returns:`."""
+
+    def extended(text: str, indent: str) -> str:
+        gap = "\n\n" if "\n" in text.strip() else "\n"
+        return f"{text}{gap}{indent}{sentence}".lstrip()
+
+    return _rewritten(source, owner, method, [], extended)
 
 
 def with_summary_only(source: str, owner: str, method: Function) -> str:

@@ -108,8 +108,9 @@ def _with_member(file: File, owner: str, method: str, change: Callable[[Part], P
 def _plain(file: File, method: Part, body: str) -> Part:
     """The same signature over `body`. The docstring's first line stays, as other models may be shown it."""
     assert isinstance(method.tree, read.Function)
-    summary = (ast.get_docstring(method.tree) or "").partition("\n")[0].strip()
-    docstring = f'"""{summary}"""\n' if re.fullmatch(r'[^"\\>{][^"\\{]*[.?!]', summary) else ""
+    summary, following, *_ = map(str.strip, f"{ast.get_docstring(method.tree) or ''}\n".split("\n"))
+    is_whole = not following or summary.endswith(tuple(".?!。"))
+    docstring = f'"""{summary}"""\n' if is_whole and re.fullmatch(r'[^"\\>{][^"\\{]*', summary) else ""
     code = "async def _():\n" + textwrap.indent(f"{docstring}{body}\n", "    ")
     (new,) = file.adopt(code).block.values()
     return method.changed(decorators=[], lines_after_decorators=[], body=new.node.body)

@@ -91,12 +91,19 @@ def _work(policy: Policy, sources: Sources, link: Link) -> Any:
         tool_use.count_runtimes_tools()
     tool_use.used.clear()  # Building the agent is no use of its tools.
     while True:
-        answer = method(**arguments)  # outside the loop, since a plain method may run one of its own
+        answer = _call(method, arguments)  # outside the loop, since a plain method may run one of its own
         answer = loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
         if not link.order["conversation"] or not (turn := loop.run_until_complete(link("turn", answer))):
             return answer
         given = loop.run_until_complete(_arguments(method, turn["inputs"], link))
         arguments = arguments | given if turn["keep"] else given
+
+
+def _call(method: Any, arguments: dict[str, Any]) -> Any:
+    unnamed = [x for x in inspect.signature(method).parameters.values() if x.kind is x.POSITIONAL_ONLY]
+    named = dict(arguments)
+    values = [named.pop(x.name, x.default) for x in unnamed]
+    return method(*values, **named)
 
 
 def _settle(policy: Policy) -> None:
