@@ -85,6 +85,7 @@ class Suite:
     semicolons: bool = False  # it is from a file of that kind, where 1.234 can mean 1234
     remarks: tuple[str, ...] = ()  # what the user should know of how it was read
     answers_in_chats: bool = False  # its answers are the assistant's turns, and have no column of their own
+    files_read: tuple[tuple[str, str], ...] = ()  # by its code as it loaded, each with the module that was running
 
 
 @dataclass(frozen=True)

@@ -17,17 +17,24 @@ def as_measured(review: Review, candidate: Candidate) -> Measured:
     models, tree = review.settings.model, candidate.tree
     if not models:
         return Measured(tree)
-    from nooa_opt.rewrite.edits.retarget import other_models, with_model
+    from nooa_opt.rewrite.edits.retarget import idle_models, other_models, with_constant, with_model
     from nooa_opt.rewrite.trees.kinds import python_files
 
     replaced = review.journal.fact(REPLACED_MODELS, list[str])
     named: list[str] = []
-    for path, text in (python_files(tree, "get_llm_client") | python_files(tree, "CompletionClient")).items():
-        # An editable file that the agent never loads may have a model of its own, for other work.
-        others = [name for name in other_models(text, models) if not path or name in (replaced or ())]
+    with_clients = python_files(tree, "get_llm_client") | python_files(tree, "CompletionClient")
+    for path, text in with_clients.items():
+        # A file that the agent never loads, or a function that it never calls, may have a model for other work.
+        in_use = {*(replaced or ()), *({*other_models(text, models)} - idle_models(text) if not path else ())}
+        others = [name for name in other_models(text, models) if name in in_use]
         if others:
             tree |= {path: with_model(text, [*models, *(x for x in other_models(text, models) if x not in others)])}
         named += others
+    for name in [name for name in replaced or () if name not in named]:
+        for path, text in python_files(tree, name).items():
+            if (changed := with_constant(text, name, models[0], with_clients.values())) != text:
+                tree |= {path: changed}
+                named.append(name)
     notes = [f"It was measured with {models[0]}, which takes the place of {name}." for name in dict.fromkeys(named)]
     if named:
         notes += _endpoint_notes(review, candidate.tree)

@@ -1,5 +1,6 @@
 """Notices a rewrite that drops a tool or a skill, or leans on one harder, which no score shows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +13,7 @@ from nooa_opt.rewrite.trees.kinds import is_prose, telling_lines
 
 MOST_TASKS = 60  # as each costs two traces to read
 MORE_OFTEN, FEWEST_MORE = 1.25, 2  # a random model's calls vary by less
+_FRONT_MATTER = re.compile(r"\A\ufeff?(---\n.*?\n---\n)?", re.S)
 
 
 def usage_notices(review: Review, before: Candidate, after: Candidate) -> Iterator[Notice]:
@@ -41,5 +43,11 @@ def _is_new(tool: str, before: Candidate, after: Candidate) -> bool:
 def _in_prompts(candidate: Candidate, traces: Sequence[Trace]) -> set[str]:
     """The prompt files and skills that a model was sent. One that a constructor reads is no call of a tool."""
     messages = (message for trace in traces for exchange in trace.exchanges for message in exchange.messages)
-    sent = telling_lines("\n".join(map(said, messages))) - telling_lines(candidate.source)
-    return {path for path, text in candidate.files.items() if is_prose(path) and sent & telling_lines(text)}
+    prompts = "\n".join(map(said, messages))
+    sent = telling_lines(prompts) - telling_lines(candidate.source)
+
+    def was_sent(text: str) -> bool:
+        body = _FRONT_MATTER.sub("", text.replace("\r\n", "\n")).strip()
+        return bool(sent & telling_lines(text) or (body and body in prompts and body not in candidate.source))
+
+    return {path for path, text in candidate.files.items() if is_prose(path) and was_sent(text)}

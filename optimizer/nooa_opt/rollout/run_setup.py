@@ -13,6 +13,7 @@ from nooa_opt.collector import collector_paused
 from nooa_opt.errors import BadInput
 from nooa_opt.rollout.agent_file import read_agent, refuse_secrets
 from nooa_opt.rollout.readable import readable_files
+from nooa_opt.rollout.sandbox.grants import suites_own_files
 from nooa_opt.rollout.sandbox.secrets import secrets_in
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
@@ -182,6 +183,7 @@ async def open_setup(settings: Settings) -> AsyncIterator[RunSetup]:
     with collector_paused():
         suite = load_suite(settings.suite, expected=settings.expected, data_dir=settings.data_dir)
     suite = with_scorer(grouped_by(suite, settings.group), settings.scorer, settings.rubric, settings.judge)
+    suite = replace(suite, private_paths=(*suite.private_paths, *suites_own_files(settings, suite.files_read)))
     comparison = settings.scorer if settings.scorer in COMPARISONS else None
     async with Workers(settings, suite.private_paths) as workers:
         description = await workers.describe(source)

@@ -66,7 +66,7 @@ class Scoreboard:
                 if changed:
                     self._progress.decided(candidate, decision)
         if (
-            state := [ranking.best, ranking.plain, *ranking.front(), len(population.rejections)]
+            state := [ranking.best, ranking.plain or 0, *ranking.front(), len(population.rejections)]
         ) != self._published and not self.frozen:
             self._published = state
             self.publish(self.outcome())

@@ -15,6 +15,7 @@ from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review
 from nooa_opt.ship.apply import Applied, place_of, rewritten, touched
 from nooa_opt.tree import new_git_mode
+from nooa_tasks.wording import listed
 
 MESSAGE_WIDTH = 72
 
@@ -32,12 +33,18 @@ def commit_to_branch(review: Review, candidate: Candidate, branch: str) -> Appli
             merged |= wanted != measured.tree.get(path)
             if wanted != committed:
                 files[name] = wanted
+        tracked = {*repo.git.ls_tree("-r", "-z", "--name-only", "HEAD").split("\0"), *files}
+        root = Path(repo.working_dir).resolve()
+        inside = (path for path in measured.tree.files if Path(path).resolve().is_relative_to(root))
+        lacking = [path for path in inside if _name_in(repo, Path(path)) not in tracked]
+        notes = [f"The branch lacks these files of the agent, which you have not committed: {listed(lacking)}."]
         try:
             commit = _commit(repo, files, message(difference(review, review.seed, candidate), merged))
             repo.git.update_ref(f"refs/heads/{branch}", commit, "")
         except git.GitCommandError as error:
             raise BadInput(f"git could not make the branch {branch}: {str(error.stderr).strip()}") from error
-    return Applied(review.id, candidate.id, str(review.agent), True, merged, branch, commit, (*files,), measured.notes)
+    said = (*measured.notes, *notes * bool(lacking))
+    return Applied(review.id, candidate.id, str(review.agent), True, merged, branch, commit, (*files,), said)
 
 
 def message(difference: Difference, merged: bool) -> str:

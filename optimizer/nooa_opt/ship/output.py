@@ -18,7 +18,7 @@ def require_fit_output(output: Path, settings: Settings) -> None:
     if not settings.edit:
         imports = follow_imports(Path(settings.agent).resolve(), set(), settings.factory)
         examples = map(Path(settings.agent).with_name, examples_named_in(imports.seed))
-        read = [settings.agent, settings.suite, *examples, *(file for file, _ in imports.modules.values())]
+        read = [settings.agent, settings.suite, *map(str, examples), *imports.sources]
         require_writable(output, sparing=read)
         if (beside := _beside(output)).exists():
             require_writable(beside, sparing=read)

@@ -18,7 +18,7 @@ def read_edit(given: Path, review: Review) -> dict[str, str]:
     place, files = given.resolve(), {ENTRY: review.agent}
     in_place = place.exists() and (place == Path.cwd().resolve() or any(map(place.is_relative_to, edited)))
     if not (edited and in_place):
-        files |= _files_in(given, review, edited) if edited and given.is_dir() else {ENTRY: given}
+        files |= _files_in(given, review, edited) if edited and given.is_dir() else {_copied(given, review): given}
     texts = {path: read_text(file) if path else read_agent(str(file)) for path, file in files.items()}
     texts |= _with_examples(texts[ENTRY], files[ENTRY], review.agent)
     # One that has gained a key is no longer editable, and would pass for a changed module.
@@ -26,6 +26,14 @@ def read_edit(given: Path, review: Review) -> dict[str, str]:
     for path, text in (standing | texts).items():
         refuse_secrets(str(files.get(path, path)), text, ())
     return texts
+
+
+def _copied(given: Path, review: Review) -> str:
+    """The editable file that has this one's name, or else the agent's own."""
+    alike = [path for path in review.seed.files if Path(path).name == given.name != review.agent.name]
+    if len(alike) > 1:
+        raise BadInput(f"{given} could be {' or '.join(alike)}. Submit a folder that holds it at that path.")
+    return alike[0] if alike else ENTRY
 
 
 def _with_examples(source: str, file: Path, agent: Path) -> dict[str, str]:

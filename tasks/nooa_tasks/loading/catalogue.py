@@ -14,7 +14,7 @@ from types import ModuleType
 from nooa_tasks import limits
 from nooa_tasks.loading.files import DEFAULT_ANSWER_COLUMN, read_suite, split_files
 from nooa_tasks.loading.python_suites import load_python_suite
-from nooa_tasks.loading.user_code import import_reference, send_by_value
+from nooa_tasks.loading.user_code import files_read, import_reference, send_by_value
 from nooa_tasks.scorers.matching import COMPARISONS
 from nooa_tasks.suite import Suite, SuiteError
 from nooa_tasks.tables import is_blank
@@ -82,8 +82,10 @@ def with_scorer(suite: Suite, scorer: str | None, rubric: str | None, judge_mode
         return suite
     if not all(scorer.rpartition(":")):
         raise SuiteError(f"--scorer {scorer} is not one of {', '.join(COMPARISONS)}, judge or module:function.")
-    module, function = import_reference(scorer)
-    return replace(suite, scorer=function, private_paths=(*suite.private_paths, *send_by_value(module)))
+    with files_read() as read:
+        module, function = import_reference(scorer)
+    private = (*suite.private_paths, *send_by_value(module))
+    return replace(suite, scorer=function, private_paths=private, files_read=(*suite.files_read, *read.items()))
 
 
 def _users(name: str, expected: str) -> Suite:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -17,12 +17,20 @@ from nooa_tasks.values.cells import Column
 from nooa_tasks.wording import shown
 
 ID_COLUMN, TURN_COLUMN = "conversation_id", "turn"
+_OTHER_ID_COLUMNS = ("conversation", "session_id", "session", "thread_id", "chat_id", "dialogue_id", "dialog_id")
 _ASKING, _ANSWERING = ("user", "human"), ("assistant", "ai")
 
 
-def conversation_of(row: Row) -> str:
+def id_column(columns: Collection[str]) -> str:
+    """Another name counts only beside a column of turns, as a session alone may hold unrelated calls."""
+    present = set(map(fold, columns))
+    others = _OTHER_ID_COLUMNS if TURN_COLUMN in present else ()
+    return next((name for name in (ID_COLUMN, *others) if fold(name) in present), ID_COLUMN)
+
+
+def conversation_of(row: Row, column: str) -> str:
     """Empty for a row that stands alone. A workbook may hold one id both as 7 and as 7.0."""
-    cell = cell_at(row.cells, ID_COLUMN)
+    cell = cell_at(row.cells, column)
     name = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     return "" if is_blank(cell) else unicodedata.normalize("NFKC", name).strip()
 
@@ -38,12 +46,19 @@ def in_turn_order(suite: Suite, rows: Sequence[Row], names: Sequence[str]) -> Su
     cells = [cell_at(row.cells, TURN_COLUMN) for row in rows]
     numbered, column = not all(map(is_blank, cells)), Column({"type": "integer"}, cells)
     sizes = Counter(names)
+    has_turn_zero = any(name and str(cell) in ("0", "0.0") for name, cell in zip(names, cells, strict=True))
+    # A sheet with merged cells is saved with each id on only the first of its rows.
+    named, merged = len(names) - sizes[""], sum(bool(name and not following) for name, following in pairwise(names))
+    if not numbered and names[0] and named == len(sizes) - 1 and merged > named / 2:
+        raise SuiteError(
+            f"No two rows share a {ID_COLUMN}, and {sizes['']:,} have none. Fill it in on every row of a conversation."
+        )
     conversations: dict[str | int, list[tuple[int, Task]]] = defaultdict(list)
     for index, (task, name, cell) in enumerate(zip(suite.tasks, names, cells, strict=True)):
         number = column.convert(cell) if not is_blank(cell) and column.fits(cell) else None
         if name and numbered and number is None and sizes[name] > 1:
             raise SuiteError(f"{task.where}: the turn is {shown(cell)}. Number the turns of {name!r}: 1, 2, 3.")
-        if not name and (number or 0) > 1:
+        if not name and number is not None and number > (0 if has_turn_zero else 1):
             raise SuiteError(f"{task.where} is turn {number}, but has no {ID_COLUMN}. Fill it in on every row.")
         conversations[name or index].append((index if number is None else number, replace(task, conversation=name)))
     for turns in conversations.values():

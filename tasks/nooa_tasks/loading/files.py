@@ -59,8 +59,9 @@ def suite_from(name: str, rows: Sequence[Row], expected: str, stages: Sequence[s
     has_metadata = any(fold(column).startswith("metadata") for column in columns)
     if has_metadata and not any(stages):
         stages = _nested_stages(rows)
-    has_turns = has_metadata or fold(conversations.ID_COLUMN) in map(fold, columns)
-    names = list(map(conversations.conversation_of, rows)) if has_turns else []
+    id_column = conversations.id_column(columns)
+    has_turns = has_metadata or fold(id_column) in map(fold, columns)
+    names = [conversations.conversation_of(row, id_column) for row in rows] if has_turns else []
     splits = splits_of(conversations.shared_stages(names, stages) if any(names) else stages)
     tasks = [_task(row, answer_columns, split_columns, split) for row, split in zip(rows, splits, strict=True)]
     if has_metadata or "mustpass" in map(fold, columns):

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from nooa_tasks.loading.files import splits_of, stage_named, suite_from
-from nooa_tasks.loading.user_code import import_reference, running, send_by_value
+from nooa_tasks.loading.user_code import files_read, import_reference, running, send_by_value
 from nooa_tasks.suite import Suite, SuiteError, Task
 from nooa_tasks.tables import Row
 from nooa_tasks.wording import shown
@@ -16,15 +16,16 @@ PARTS = ("trainset", "valset", "devset", "testset")
 
 
 def load_python_suite(name: str, reference: str, expected: str) -> Suite:
-    module, named = import_reference(reference)
-    with running(reference):
+    with files_read() as read, running(reference):
+        module, named = import_reference(reference)
         parts = {key: part() if callable(part) else part for key, part in _parts(module, named, reference).items()}
         first = next(iter(parts.values()))
         suite = first if isinstance(first, Suite) else _from_lists(name, module, parts, expected)
         tasks = list(suite.tasks)
     for task in tasks:
         _check(task, reference)
-    return replace(suite, tasks=tasks, private_paths=(*map(str, suite.private_paths), *send_by_value(module)))
+    private = (*map(str, suite.private_paths), *send_by_value(module))
+    return replace(suite, tasks=tasks, private_paths=private, files_read=tuple(read.items()))
 
 
 def _parts(module: ModuleType, named: Any, reference: str) -> dict[str, Any]:

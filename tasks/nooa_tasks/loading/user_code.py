@@ -3,8 +3,12 @@
 import contextlib
 import hashlib
 import importlib
+import os
 import sys
+import traceback
 from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +17,8 @@ import cloudpickle
 
 from nooa_tasks.suite import SuiteError
 from nooa_tasks.wording import explain
+
+_files_read: ContextVar[dict[str, str] | None] = ContextVar("files_read", default=None)
 
 
 def import_reference(reference: str) -> tuple[ModuleType, Any]:
@@ -46,6 +52,33 @@ def running(what: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         raise SuiteError(f"{what} failed to load: {explain(error)}") from error
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[dict[str, str]]:
+    """Notes each data file of the project that is opened, with the file of the module that was being imported."""
+    _watch_files()
+    token = _files_read.set(found := dict[str, str]())
+    try:
+        yield found
+    finally:
+        _files_read.reset(token)
+
+
+@cache
+def _watch_files() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or (found := _files_read.get()) is None or isinstance(arguments[0], int):
+            return
+        path = Path(os.fsdecode(arguments[0])).resolve()
+        is_code = path.suffix == ".py" or "__pycache__" in path.parts or "site-packages" in path.parts
+        if not is_code and path.is_relative_to(Path.cwd()) and path.is_file():
+            modules = (
+                frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>"
+            )
+            found.setdefault(str(path), next((frame.f_code.co_filename for frame in modules), ""))
+
+    sys.addaudithook(note)
 
 
 def _import(name: str) -> ModuleType:

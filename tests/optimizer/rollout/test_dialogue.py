@@ -72,6 +72,11 @@ def test_a_conversation_is_one_task_whatever_the_order_of_its_rows():
     assert [(task.split, len(task.turns)) for task in marked.tasks] == [("test", 2), ("search", 0)]
 
 
+@pytest.mark.parametrize(("columns", "tasks"), [("Session ID,turn", 1), ("conversation,turn", 1), ("session_id,n", 2)])
+def test_the_id_may_have_another_name_beside_a_column_of_turns(columns, tasks):
+    assert len(bound(write("a.csv", f"{columns},text,expected\na,1,x,y\na,2,z,y\n")).tasks) == tasks
+
+
 def test_a_chat_is_a_conversation_unless_the_method_takes_it_whole():
     file = write("a.jsonl", chat("a", "b", "c", "d") + chat("e", "f"))
     assert turns(bound(file)) == [[("a", "b"), ("c", "d")], [("e", "f")]]
@@ -96,6 +101,8 @@ def test_a_chat_with_one_question_leaves_out_its_greeting_and_tool_calls():
         ("a,1,x,y,\na,1,z,y,\n", "row 2 and a.csv, row 3 are both turn 1"),
         ("a,1,x,y,\na,next,z,y,\n", "row 3: the turn is 'next'"),
         ("a,1,x,y,\n,2,z,y,\n", "row 3 is turn 2, but has no conversation_id"),
+        ("a,0,x,y,\n,1,z,y,\n", "row 3 is turn 1, but has no conversation_id"),
+        ("a,,x,y,\n,,z,y,\nb,,v,y,\n,,w,y,\n", "No two rows share a conversation_id, and 2 have none"),
         ("a,1,x,,\na,2,z,,\nb,1,x,y,\n", "row 2: no turn of this conversation has an expected answer"),
         ("A,1,x,y,\na,2,z,y,\n", "have the ids 'A' and 'a'"),
         ("a,1,x,y,train\na,2,z,y,test\n", "in different splits"),

@@ -112,10 +112,10 @@ async def attempts(**options):
         with closing(Journal("journal")) as journal:
             runner = Runner(setup.suite, setup.entry, setup.workers, Broker(setup.models, journal, settings))
 
-            async def attempt(body=None, task=0, **files):
+            async def attempt(body=None, task=0, whole=None, **files):
                 files = {f"{name}.py": text for name, text in files.items()}
-                name = "c1" if body or files else SEED
-                candidate = Candidate(name, source(body) if body else setup.source, files=files)
+                name = "c1" if body or whole or files else SEED
+                candidate = Candidate(name, source(body) if body else whole or setup.source, files=files)
                 return await runner.run(candidate, setup.suite.tasks[task])
 
             yield attempt, setup
@@ -136,6 +136,80 @@ async def test_an_identical_call_is_made_once_at_the_same_moment_and_after_a_res
         assert (await attempt("return tools.Account(text).refund(note='', amount=10.0).number"))[1].answer == 1
         assert (await attempt(declined))[1].answer == [3, "declined with 3"]
     assert service.bodies == [["ann", 10], ["bob", 10], ["ann", 500]]
+
+
+DESK = """
+import io
+from types import SimpleNamespace
+from pydantic import SecretStr
+
+class Order:
+    def __init__(self, who):
+        self.lines, self.posts = [who], 0
+
+    def post(self):
+        self.posts += 1
+        return self.lines
+
+class Slotted:
+    __slots__ = ("who",)
+
+    def __init__(self, who):
+        self.who = who
+
+class Desk:
+    def __init__(self, held=None):
+        self.held, self.log, self.last = held, [], {}
+
+    def pay(self, given=None):
+        who = %s
+        self.log.append(who)
+        self.last["who"] = who
+        %s
+        return _send(who)
+"""
+
+
+@pytest.mark.parametrize(
+    ("held", "given", "who", "afterwards"),
+    [
+        ("{'who': text}", "None", "self.held['who']", "self.held['paid'] = True"),
+        ("SimpleNamespace(who=text)", "None", "self.held.who", ""),
+        ("Order(text)", "None", "self.held.post()[0]", ""),
+        ("Order(text)", "None", "vars(self.held)['lines'][0]", ""),
+        ("text", "None", "self.held", "self.held = None"),
+        ("None", "Order(text)", "given.lines[0]", ""),
+        ("None", "Slotted(text)", "given.who", ""),
+        ("None", "SecretStr(text)", "given.get_secret_value()", ""),
+        ("None", "(x for x in [text])", "next(given)", ""),
+        ("None", "io.StringIO(text)", "given.read()", ""),
+    ],
+)
+async def test_calls_that_differ_anywhere_are_each_made_once(service, held, given, who, afterwards):
+    write("tools.py", Path("tools.py").read_text() + DESK % (who, afterwards))
+    body = f"desk = Desk({held}); desk.log += %s; return desk.pay({given})"
+    head = "import nooa\nfrom tools import *\nclass A(nooa.Agent):\n    async def run(self, text):\n        "
+    async with attempts(record_tool=("Desk",), allow_host=(service.host,)) as (attempt, _):
+        done = [await attempt(task=task, whole=head + body % log) for task, log in ((0, []), (1, []), (0, [1]))]
+    assert ([trace.answer for _, trace in done], service.bodies) == ([1, 2, 1], ["ann", "bob"])
+    assert "SecretStr" not in given or "ann" not in repr(done[0][1].tool_calls)
+
+
+@pytest.mark.parametrize(
+    ("given", "marked"),
+    [
+        ("Card", {"Card.close", "Account.refund", "Gift.refund"}),
+        ("Card.refund", {"Account.refund", "Gift.refund"}),
+        ("Account.refund", {"Account.refund", "Gift.refund"}),
+        ("refund", {"Account.refund", "Gift.refund"}),
+        ("Gift.refund", {"Gift.refund"}),
+    ],
+)
+def test_a_mark_covers_inherited_methods_and_overrides(service, given, marked):
+    heirs = "class Card(Account):\n    def close(self): pass\nclass Gift(Card):\n    def refund(self, amount): pass\n"
+    write("tools.py", Path("tools.py").read_text() + heirs)
+    tools = read_project(settings_for("a.csv", record_tool=(given,)), ()).policy.tools
+    assert {key.rpartition(":")[2] for key in tools} == marked
 
 
 async def test_a_call_that_was_cut_off_is_not_made_again(service):
@@ -230,6 +304,12 @@ def test_a_bad_mark_or_host_is_refused(service, options, said):
 async def test_a_factory_that_is_not_there_is_named(service):
     with pytest.raises(BadInput, match="--factory tools:build cannot be loaded"):
         async with attempts(factory="tools:build"):
+            pass
+
+
+async def test_a_stand_in_that_is_not_there_is_named(service):
+    with pytest.raises(BadInput, match="--stand-in cannot load fakes:refund"):
+        async with attempts(stand_in=("refund=fakes:refund",)):
             pass
 
 

@@ -10,6 +10,7 @@ import pytest
 import nooa_opt
 from nooa_opt.records import REPLACED_MODELS, Candidate, Exchange, Rollout, Trace
 from nooa_opt.settings import Settings
+from nooa_opt.ship.submission import read_edit
 from nooa_opt.store.journal import Journal
 from nooa_opt.store.runs import ARCHIVE, start_run
 from tests.support.command import command, commit_everything, git
@@ -209,6 +210,49 @@ def test_a_run_with_no_winner_says_how_to_move_to_its_model(serve, client, said)
     assert said in command("evolve", *search, *serve(lambda _: "No edit.").options()).out
     assert said in command("apply").out
     assert ("openai/task" in command("diff", "seed", "--patch").out) == (said == "apply seed")
+
+
+@pytest.mark.parametrize(
+    ("head", "config", "moved"),
+    [
+        ("llm = get_llm_client(config.MODEL)", 'MODEL = "openai/old"', True),
+        ("llm = get_llm_client(MODEL, api_key=KEY)", 'MODEL = "gemini/old"', False),
+        ('def spare():\n    return get_llm_client("gemini/vision", api_key=KEY)', "", False),
+        ('M = "openai/other"\ndef make(M="openai/old"):\n    return get_llm_client(M)\nllm = make()', "", False),
+        ('llm = get_llm_client(SETTINGS.get("model", "openai/spare"))', "", False),
+    ],
+)
+def test_apply_changes_only_a_name_that_the_run_replaced(head, config, moved):
+    files = ({"config.py": config}, {})
+    sample_run(seed=f"{head}\n{SEED}", best=f"{head}\n{BEST}", files=files, model=("openai/new",))
+    with closing(Journal(JOURNAL)) as journal:
+        journal.set_fact(REPLACED_MODELS, [config.split('"')[1] if config else "openai/old"])
+    assert ("still asks for" in command("apply").out) != moved
+    assert on_disk() == {"agent.py": f"{head}\n{BEST}", "config.py": 'MODEL = "openai/new"' if moved else config}
+
+
+def test_a_branch_names_the_files_that_were_never_committed():
+    project_run()
+    Path(".gitignore").write_text("idle.py\n")
+    commit_everything()
+    assert "not committed: 'shop/idle.py'." in command("apply", "--branch", "better").out
+
+
+def test_a_copy_of_an_editable_file_is_submitted_in_its_place():
+    project_run()
+    assert read_edit(Path(write("copy/idle.py", "A = 2\n")), nooa_opt.load().review) == {
+        "": SEED,
+        "shop/idle.py": "A = 2\n",
+    }
+
+
+def test_diff_points_out_a_dropped_prompt_file_whose_lines_are_all_short():
+    sample_run(files=({"tone.md": "---\nname: tone\n---\nBe kind.\nBe brief.\n"}, {}), edit=("tone.md",))
+    with closing(Journal(JOURNAL)) as journal:
+        for name, prompt in (("c0", "Go. Be kind.\nBe brief."), ("c1", "Go.")):
+            asked = Exchange("big", [{"role": "system", "content": prompt}], {})
+            journal.record_rollout(Rollout(name, "t2", 0, 1.0), Trace({}, "", "", (asked,)))
+    assert "no longer shows tone.md" in command("diff").out
 
 
 def test_apply_writes_the_model_that_was_measured_and_names_one_that_it_cannot():

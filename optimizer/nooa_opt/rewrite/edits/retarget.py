@@ -2,18 +2,38 @@
 
 import ast
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nooa_opt.rewrite.syntax import outline as read
 from nooa_opt.rewrite.syntax.clients import clients_in, provider_of, settings_for
 
-_GETTERS = ("getenv", "get")
+_GETTERS = ("getenv", "environ.get")
 _Place = tuple[int, int]  # a line, and a byte in it
 
 
 def other_models(source: str, models: Sequence[str]) -> list[str]:
     """The models that the file's clients name, beside these, and that `with_model` can replace."""
     return list(dict.fromkeys(str(name.value) for _, name in _named(source) if name.value not in models))
+
+
+def idle_models(source: str) -> set[str]:
+    """Those that only functions name which nothing else in the file uses."""
+    module = read.parse(source)
+    used = read.names_in(module)
+    idle = [x for x in module.body if isinstance(x, read.Function) and x.name not in used]
+    places = [(name.value, any(_start(x) <= _start(client) < _end(x) for x in idle)) for client, name in _named(source)]
+    return {str(model) for model, _ in places} - {str(model) for model, is_idle in places if not is_idle}
+
+
+def with_constant(source: str, old: str, new: str, users: Iterable[str]) -> str:
+    """Replaces the model in a constant that a client in one of the `users` names, unless its key would have to go."""
+    for client in (client for text in users for client in clients_in(text)):
+        name = _model_argument(client)
+        symbol = read.outline(source).get(read.called(name)) if isinstance(name, ast.Name | ast.Attribute) else None
+        literal = symbol and _literal(source, getattr(symbol.node, "value", None), set())
+        if literal and literal.value == old and not any(_idle_keys(client, old, new)):
+            return _with_literal(source, literal, new)
+    return source
 
 
 def with_model(source: str, models: Sequence[str]) -> str:
@@ -26,9 +46,7 @@ def with_model(source: str, models: Sequence[str]) -> str:
             # The span may hold a bracket that closes the argument before it.
             source = _replaced(source, *span, ")") if read.syntax_error(shorter) else shorter
         else:
-            single = (ast.get_source_segment(source.removeprefix(read.BOM), name) or "").endswith("'")
-            literal = repr(models[0]) if single else json.dumps(models[0], ensure_ascii=False)
-            source = _replaced(source, _start(name), _end(name), literal)
+            source = _with_literal(source, name, models[0])
     return source
 
 
@@ -37,20 +55,35 @@ def _named(source: str) -> Iterator[tuple[ast.Call, ast.Constant]]:
     if "register_alias" in source or read.needs_later_python(source):
         return
     for client in clients_in(source):
-        names = [*client.args[:1], *(keyword.value for keyword in client.keywords if keyword.arg in ("name", "model"))]
-        if names and (literal := _literal(source, names[0])):
+        if literal := _literal(source, _model_argument(client), _locals_around(source, client)):
             yield client, literal
 
 
-def _literal(source: str, node: ast.expr | None) -> ast.Constant | None:
+def _model_argument(client: ast.Call) -> ast.expr | None:
+    return next(iter([*client.args[:1], *(x.value for x in client.keywords if x.arg in ("name", "model"))]), None)
+
+
+def _with_literal(source: str, old: ast.Constant, new: str) -> str:
+    single = (ast.get_source_segment(source.removeprefix(read.BOM), old) or "").endswith("'")
+    return _replaced(source, _start(old), _end(old), repr(new) if single else json.dumps(new, ensure_ascii=False))
+
+
+def _locals_around(source: str, client: ast.Call) -> set[str]:
+    functions = (x for x in ast.walk(read.parse(source)) if isinstance(x, read.Function))
+    nodes = [node for x in functions if _start(x) <= _start(client) < _end(x) for node in ast.walk(x)]
+    assigned = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+    return assigned | {x.arg for x in nodes if isinstance(x, ast.arg)}
+
+
+def _literal(source: str, node: ast.expr | None, hidden: set[str]) -> ast.Constant | None:
     """It may stand in a constant, or be the default of an environment variable."""
     for _ in range(8):  # a constant may name itself
         match node:
             case ast.Constant(value=str()):
                 return node
-            case ast.Name(id=name) if name in read.outline(source):
+            case ast.Name(id=name) if name in read.outline(source) and name not in hidden:
                 node = getattr(read.outline(source)[name].node, "value", None)
-            case ast.Call(args=[_, default]) if read.called(node) in _GETTERS:
+            case ast.Call(args=[_, default]) if ast.unparse(node.func).endswith(_GETTERS):
                 node = default
             case ast.BoolOp(op=ast.Or(), values=[*_, default]):
                 node = default
@@ -76,11 +109,11 @@ def _with_provider(model: str) -> str:
     return model if provider_of(model) else f"{guess}/{model}"
 
 
-def _start(node: ast.expr | ast.keyword) -> _Place:
+def _start(node: ast.expr | ast.stmt | ast.keyword) -> _Place:
     return node.lineno, node.col_offset
 
 
-def _end(node: ast.expr | ast.keyword) -> _Place:
+def _end(node: ast.expr | ast.stmt | ast.keyword) -> _Place:
     return node.end_lineno or 0, node.end_col_offset or 0
 
 

@@ -68,6 +68,15 @@ def read_project(settings: Settings, private_paths: Sequence[str]) -> Project:
     return Project(policy, edited, marks)
 
 
+def suites_own_files(settings: Settings, files_read: Sequence[tuple[str, str]]) -> list[str]:
+    """What the suite's code read may hold answers, unless the agent's modules read it or an option names it."""
+    if not files_read:
+        return []
+    modules = follow_imports(Path(settings.agent).resolve(), set(), settings.factory).sources
+    agents = {Path(path).expanduser().resolve() for path in (*modules, *settings.allow_read, *settings.edit)}
+    return [file for file, module in files_read if agents.isdisjoint([Path(file), Path(module).resolve()])]
+
+
 def _model_variables(settings: Settings, imports: Imports) -> list[str]:
     """The variables that the code insists on or checks for, though only the broker needs their values."""
     text = "\n".join(imports.sources.values())

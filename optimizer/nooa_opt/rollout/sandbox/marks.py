@@ -38,9 +38,9 @@ class Marks:
             self.tools |= dict.fromkeys(self._find("--record-tool", given, own), "")
         for given, stand_in in zip(settings.stand_in, imports.stand_ins, strict=True):
             found = self._find("--stand-in", given.partition("=")[0], own)
-            if len(found) > 1:
+            if len({re.split("[:.]", key)[-1] for key in found}) > 1:
                 raise BadInput(f"--stand-in {given}: name one function or method, not a whole class.")
-            self.tools[found[0]] = stand_in
+            self.tools |= dict.fromkeys(found, stand_in)
         self._stand_ins = [key for x in imports.stand_ins for key in self._find("--stand-in", x, imports.sources)]
         self._objection = lru_cache(maxsize=64)(self._check)
 
@@ -63,32 +63,66 @@ class Marks:
         return None
 
     def _find(self, option: str, given: str, among: Collection[str]) -> list[str]:
-        """A class stands for its public methods."""
+        """A class stands for its public methods. A method includes the one that it inherits, and its overrides."""
         place, _, name = given.strip().rpartition(":")
         files = self._files(place)
         if not files and all(map(str.isidentifier, [*place.split("."), *name.split(".")])) and place[-3:] != ".py":
             return [f"{place}:{name}"]  # A library's, which the worker looks up.
-        found = [
+        known = (
             (file, x)
             for file in files
             if file in among
-            for x in self._symbols[file]
-            if name in (x, x.rpartition(".")[2])
-        ]
-        found = [(file, x) for file, x in found if isinstance(self._symbols[file][x][-1], Function | ast.ClassDef)]
-        if len(found := [symbol for symbol in found if place and symbol[1] == name] or found) > 1:
+            for x, nodes in self._symbols[file].items()
+            if isinstance(nodes[-1], Function | ast.ClassDef)
+        )
+        found = [(file, x) for file, x in known if name in (x, x.rpartition(".")[2])]
+        if not found:  # It may be a method that the class inherits.
+            found = [(file, name) for file in files if file in among and name.rpartition(".")[0] in self._symbols[file]]
+        found = [symbol for symbol in found if place and symbol[1] == name] or found
+        tools = [self._tools_of(symbol, among) for symbol in found]
+        if widest := next((one for one in tools if all({*other} <= {*one} for other in tools)), None):
+            return widest
+        if len(found) > 1:
             choices = ", ".join(f"{os.path.relpath(file)}:{name}" for file, name in found)
             raise BadInput(f"{option} {given}: that could be any of {choices}. Name one.")
-        for file, name in found:
-            members = [x for x in self._symbols[file] if x == name or re.fullmatch(rf"{name}\.[^\W_]\w*", x)]
-            if tools := [f"{file}:{x}" for x in members if isinstance(self._symbols[file][x][-1], Function)]:
-                return tools
         if place and files:
             raise BadInput(f"{option} {given}: {os.path.relpath(files[0])} defines no function or method {name}.")
         raise BadInput(
             f"{option} {given}: the files that the agent imports define no such function or method. Write it as"
             " `refund`, `Payments.refund` or `shop.tools:Payments.refund`."
         )
+
+    def _tools_of(self, symbol: Symbol, among: Collection[str]) -> list[str]:
+        file, name = symbol
+        owner, _, member = name.rpartition(".")
+        classes = {
+            (path, x): nodes[-1]
+            for path in among
+            for x, nodes in self._symbols.get(path, {}).items()
+            if isinstance(nodes[-1], ast.ClassDef)
+        }
+        if symbol in classes:
+            owner, member = name, r"[^\W_]\w*"
+        elif not owner:
+            return [f"{file}:{name}"]
+        bases = {key: self._bases(key, node, classes) for key, node in classes.items()}
+        heirs = {key: [other for other in classes if key in bases[other]] for key in classes}
+
+        def methods(start: Symbol, links: Mapping[Symbol, list[Symbol]], wanted: str) -> Iterator[Symbol]:
+            for path, holder in (family := [start]):
+                family += [key for key in links.get((path, holder), ()) if key not in family]
+                members = (x for x in self._symbols[path] if re.fullmatch(rf"{holder}\.({wanted})", x))
+                yield from ((path, x) for x in members if isinstance(self._symbols[path][x][-1], Function))
+
+        nearest = {x.rpartition(".")[2]: (path, x) for path, x in [*methods((file, owner), bases, member)][::-1]}
+        tools = [*nearest.values(), *methods((file, owner), heirs, "|".join(nearest))]
+        return [":".join(tool) for tool in dict.fromkeys(tools)]
+
+    @staticmethod
+    def _bases(key: Symbol, node: ast.ClassDef, classes: Collection[Symbol]) -> list[Symbol]:
+        """By name: in the same file if there is one, and otherwise in any."""
+        named = ([x for x in classes if x[1] == read.called(base) and x != key] for base in node.bases)
+        return [x for some in named for x in [x for x in some if x[0] == key[0]] or some]
 
     def _files(self, place: str) -> list[str]:
         """The files that a module's name or a path may mean."""

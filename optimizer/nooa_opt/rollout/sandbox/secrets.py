@@ -16,6 +16,9 @@ _KEY_LIKE = re.compile(r"(?=\S*\d)\S{20,}")  # unlike the placeholders that loca
 _RANDOM = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12,}"
 _RANDOM_RUN = re.compile(_RANDOM, re.IGNORECASE)
 _CREDENTIAL = re.compile(rf"(?:token|authorization)\W{{1,6}}(?:\w+ )?((?:[\w-]*[_-])?{_RANDOM})", re.IGNORECASE)
+_PASSWORD = re.compile(
+    r"""(?:password|passwd|secret)["']? ?[:=] ?["']?((?=\S*\d)(?=\d*[a-z])[^\s"']{8,})""", re.IGNORECASE
+)
 
 
 def variable_secrets(names: Iterable[str]) -> Iterator[str]:
@@ -44,12 +47,17 @@ def secrets_in(name: str, text: str, known: Iterable[str | None] = ()) -> list[s
 
 
 def _secrets_among(texts: list[str], source: str, known: Iterable[str | None]) -> list[str]:
+    passwords = [word for word in _PASSWORD.findall(source) if _is_literal(word, texts)]
     if not (words := [word for text in texts for word in _KEY_LIKE.findall(text)]):
-        return []
+        return passwords
     masked, credentials = redact(source, known), _CREDENTIAL.findall(source)
-    return [
-        word for word in words if source.count(word) > masked.count(word) or any(found in word for found in credentials)
-    ]
+    keys = [x for x in words if source.count(x) > masked.count(x) or any(found in x for found in credentials)]
+    return list(dict.fromkeys([*keys, *passwords]))
+
+
+def _is_literal(word: str, texts: list[str]) -> bool:
+    """Not code, nor a template's field such as ${DB2_PASSWORD}."""
+    return any(word in text for text in texts) and not re.search(r"[{<(]|^\$", word)
 
 
 class Mask:

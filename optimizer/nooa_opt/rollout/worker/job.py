@@ -130,8 +130,15 @@ async def _describe(module: ModuleType, default: Any) -> dict[str, Any]:
 async def _build(factory: str, default: Any) -> Any:
     build = pkgutil.resolve_name(factory)
     llm = inspect.signature(build).parameters.get("llm")
-    made = build(llm=default) if llm and llm.default is llm.empty else build()
-    return await made if inspect.isawaitable(made) else made
+
+    async def built(**given: Any) -> Any:
+        made = build(**given)
+        return await made if inspect.isawaitable(made) else made
+
+    if llm and llm.default is not llm.empty:  # Its own choice of client comes first, as that is what production gets.
+        with contextlib.suppress(ValueError):  # It found no model.
+            return await built()
+    return await (built(llm=default) if llm else built())
 
 
 async def _describe_built(policy: Policy, default: Any) -> dict[str, Any]:

@@ -3,25 +3,16 @@
 import asyncio
 import builtins
 import contextlib
-import dis
 import functools
 import inspect
 import os
 import pkgutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import is_dataclass
-from datetime import date
-from decimal import Decimal
-from enum import Enum
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
-
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from nooa_opt.rollout.worker import outcomes, tool_use
+from nooa_opt.rollout.worker.call_identity import identify, is_method, rereadable
 from nooa_opt.rollout.worker.denials import Denials
 from nooa_opt.rollout.worker.instrument import MARK
 from nooa_opt.rollout.worker.link import Link
@@ -29,7 +20,6 @@ from nooa_opt.rollout.worker.lookups import Lookups
 from nooa_opt.rollout.worker.policy import Policy
 
 Function = Callable[..., Any]
-_DATA = (str, int, float, Decimal, Enum, UUID, date, PurePath, tuple, BaseModel)
 _CUT_OFF = {"kind": "unknown", "shown": "This call was cancelled earlier in the run, and is not made twice."}
 
 
@@ -60,7 +50,10 @@ class MarkedTools:
     def check_stand_ins(self) -> None:
         """One that did not fit would look like a fault of the agent's."""
         for stand_in, tool in self._stood_in_for:
-            function, shape = pkgutil.resolve_name(stand_in), inspect.signature(tool)
+            try:
+                function, shape = pkgutil.resolve_name(stand_in), inspect.signature(tool)
+            except (ImportError, AttributeError) as error:
+                raise LookupError(f"--stand-in cannot load {stand_in}: {error}.") from None
             if inspect.iscoroutinefunction(function) and not inspect.iscoroutinefunction(tool):
                 raise TypeError(f"{tool.__qualname__} is not async, so its stand-in {stand_in} must not be.")
             kinds = [(parameter.name, parameter.kind.name) for parameter in shape.parameters.values()]
@@ -80,7 +73,7 @@ class MarkedTools:
             self._stood_in_for.append((stand_in, function))
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            call = self._call(key, function, args, kwargs)
+            call, args, kwargs = self._call(key, function, args, kwargs)
             if stand_in:
                 with self._standing_in(call) as results:
                     results.append(_ask(stand_in, function, args, kwargs))
@@ -92,7 +85,7 @@ class MarkedTools:
             return outcomes.enact(reply["outcome"])
 
         async def awaited(*args: Any, **kwargs: Any) -> Any:
-            call = self._call(key, function, args, kwargs)
+            call, args, kwargs = self._call(key, function, args, kwargs)
             if stand_in:
                 with self._standing_in(call) as results:
                     given = _ask(stand_in, function, args, kwargs)
@@ -106,14 +99,12 @@ class MarkedTools:
 
         return functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)
 
-    def _call(self, key: str, function: Function, args: Any, kwargs: Any) -> dict[str, Any]:
+    def _call(self, key: str, function: Function, args: Any, kwargs: Any) -> tuple[dict[str, Any], Any, Any]:
+        """What to tell the optimizer, and the arguments to go on with."""
         tool_use.count(key.rpartition(":")[2])
-        bound = inspect.signature(function).bind(*args, **kwargs)
-        bound.apply_defaults()
-        arguments = dict(bound.arguments)
-        state = _state_read(arguments.pop(next(iter(arguments))), function) if _is_method(function) else {}
-        tool = key.removeprefix(f"{self._policy.project}/")
-        return {"tool": tool, "arguments": _as_json(arguments), "state": _as_json(state)}
+        own = is_method(function)  # `self` stays, even if it is an iterator
+        args, kwargs = [*args[:own], *map(rereadable, args[own:])], {k: rereadable(v) for k, v in kwargs.items()}
+        return identify(function, args, kwargs) | {"tool": key.removeprefix(f"{self._policy.project}/")}, args, kwargs
 
     def _begin(self, call: dict[str, Any]) -> "Future[Any]":
         if "entry" not in self._link.order:
@@ -179,38 +170,4 @@ def _ask(stand_in: str, tool: Function, args: Any, kwargs: Any) -> Any:
 
 
 def _drops_self(tool: Function, stand_in: Function) -> bool:
-    return _is_method(tool) and not _is_method(stand_in)
-
-
-def _is_method(function: Function) -> bool:
-    return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
-
-
-def _state_read(owner: Any, method: Function) -> dict[str, Any]:
-    """The data on `self` that a method reads and does not set. `Account(7).close()` is not `Account(8).close()`."""
-    read, written, methods = set(), set(), [inspect.unwrap(method)]
-    for function in methods:
-        for step in dis.get_instructions(function) if inspect.isfunction(function) else ():
-            if step.opname == "STORE_ATTR":
-                written.add(step.argval)
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval not in read:
-                read.add(step.argval)
-                member: Any = getattr(type(owner), step.argval, None)
-                methods.append(inspect.unwrap(getattr(member, "fget", member)))
-    fields = getattr(owner, "__dict__", None) or {name: getattr(owner, name, None) for name in read}
-    return {name: value for name, value in fields.items() if name in read - written and _is_data(value)}
-
-
-def _is_data(value: Any) -> bool:
-    return isinstance(value, _DATA) or is_dataclass(value)
-
-
-def _as_json(values: dict[str, Any]) -> Any:
-    """An object such as a client stands as its type and the data that it holds."""
-
-    def described(value: Any) -> Any:
-        if hasattr(value, "tolist") or hasattr(value, "to_dict"):
-            return value.tolist() if hasattr(value, "tolist") else value.to_dict()
-        return [type(value).__name__, {k: v for k, v in getattr(value, "__dict__", {}).items() if _is_data(v)}]
-
-    return to_jsonable_python(values, fallback=described, bytes_mode="base64", inf_nan_mode="strings")
+    return is_method(tool) and not is_method(stand_in)
