@@ -21,6 +21,7 @@ from nooa.prompting.view import View
 from nooa.results.replies import as_event
 from nooa.state.runtime import Runtime
 from nooa.strategy_validation import check_conditions
+from nooa.tracing.spans import is_suppressed
 from nooa.unifiedllm import LLMResponse, ProviderError, UnifiedLLM
 
 _NOTHING: Any = object()
@@ -136,7 +137,10 @@ class Call:
                     raise
 
     async def _send(self, request: LLMCallContext) -> LLMCallContext:
-        response = request.response = await tracing.traced_request(request.llm, request.messages, **request.params)
+        self.runtime.has_untraced_history |= is_suppressed.get()
+        private = self.runtime.has_untraced_history
+        response = await tracing.traced_request(request.llm, request.messages, private, **request.params)
+        request.response = response
         if (stats := self.view.stats) and response.usage:
             self.runtime.context_stats = stats._replace(prompt_tokens=response.usage.get("prompt_tokens"))
         return request

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from nooa.skill_base import Skill
 
 __all__ = ["Skill", "TextSkill"]
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*(?:<!--.*?-->\s*)?---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"^(?P<key>[\w-]+):(?P<value>\s.*(?:\n+[ \t].*)*)", re.MULTILINE)
 _INTERPRETERS = {".py": [sys.executable], ".sh": ["bash"]}
 
@@ -63,17 +64,16 @@ def _front_matter(text: str) -> Any:
         # BaseLoader builds only strings, lists and dicts, so a skill named `no` or `1.10` keeps its name.
         return yaml.load(source, yaml.BaseLoader)
 
-    def quoted_if_invalid(entry: re.Match[str]) -> str:
-        try:
-            load(entry[0])
-        except yaml.YAMLError:
-            return f"{entry['key']}: {json.dumps(' '.join(entry['value'].split()), ensure_ascii=False)}"
-        return entry[0]
+    def as_meant(entry: re.Match[str]) -> str:
+        with suppress(yaml.YAMLError):
+            [value] = load(entry[0]).values()
+            # YAML would take `#support` for a comment, and an indented `Use when: ...` for a table.
+            is_cut = isinstance(value, str) and "#" not in value and re.search(r" #\S", entry["value"])
+            if entry["key"].lower() != "description" or (isinstance(value, str) and not is_cut):
+                return entry[0]
+        return f"{entry['key']}: {json.dumps(' '.join(entry['value'].split()), ensure_ascii=False)}"
 
-    try:
-        return load(text)
-    except yaml.YAMLError:
-        return load(_ENTRY.sub(quoted_if_invalid, text))
+    return load(_ENTRY.sub(as_meant, text))
 
 
 def _read_skill_file(file: Path) -> tuple[dict[str, Any], str]:
@@ -91,4 +91,4 @@ def _read_skill_file(file: Path) -> tuple[dict[str, Any], str]:
         raise ValueError(f"The front matter of {file} must be lines such as 'name: ...' and 'description: ...'.")
     if not text.strip():
         raise ValueError(f"{file} is empty.")
-    return header, text[front.end() if front else 0 :].strip()
+    return {key.lower(): value for key, value in header.items()}, text[front.end() if front else 0 :].strip()

@@ -12,6 +12,7 @@ from nooa.common.text import CHARS_PER_TOKEN
 from nooa.config import MethodSummarizerConfig, TokenBudgetConfig
 from nooa.events import Event, Summary
 from nooa.frames import current_call_id
+from nooa.invocation.dispatch import runtime_of
 from nooa.results.replies import text_of
 from nooa.state.hooks import AgentCallContext, Proceed
 from nooa.unifiedllm import ProviderError, UnifiedLLM
@@ -38,7 +39,7 @@ class _Summarizer:
             {"role": "user", "content": "\n\n".join(texts)},
         ]
         try:
-            response = await tracing.traced_request(llm, messages)
+            response = await tracing.traced_request(llm, messages, runtime_of(self._agent).has_untraced_history)
         except ProviderError as error:
             logging.getLogger("nooa").warning("The history was not summarized: %s", error)
             return

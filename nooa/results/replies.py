@@ -15,12 +15,18 @@ from nooa.unifiedllm import LLMResponse, ToolCall
 
 CUT_OFF = {
     "length": "The reply was cut off at the token limit. Write a shorter one.",
-    "content_filter": "The reply was cut off by the provider's content filter.",
+    "content_filter": "The model refused, or the provider's content filter cut its reply off.",
 }
 # The provider's own words would bring addresses and ids into the prompt.
 UNREADABLE = "Your reply was malformed, and the provider could not read it."
 # As chat templates spell a call, for a server that fails to parse it.
 _SPELT_CALL = re.compile(r"(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|\A(?:```json)?)\s*\[?\s*\{")
+_NAMED_CALL = re.compile(
+    r"(?:<function=|\[TOOL_CALLS\])(?P<name>execute_python|return_result)(?:>|\[ARGS\])"
+    r"(?P<arguments>.*?)(?=</function>|\[TOOL_CALLS\]|\Z)",
+    re.DOTALL,
+)
+_PARAMETER = re.compile(r"<parameter=(\w+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
 # A closing fence is as far in as its opening one, so that a fence inside an indented docstring does not end the code.
 _CODE = re.compile(
     r"^(?P<indent>[ \t]*+)[^\n`]*?(?P<fence>`{3,})(?P<language>\w*)[ \t]*\r?\n"
@@ -62,6 +68,11 @@ def text_of(response: LLMResponse) -> str:
     return content.model_dump_json() if isinstance(content, pydantic.BaseModel) else without_thoughts(content)
 
 
+def why_cut_off(response: LLMResponse) -> str:
+    said = response.finish_reason == "content_filter" and text_of(response)[:300]
+    return CUT_OFF[response.finish_reason] + (f" It said: {said!r}" if said else "")
+
+
 def _arguments_of(call: ToolCall) -> dict[str, Any] | None:
     try:
         arguments = json.loads(call.arguments, strict=False)
@@ -73,12 +84,23 @@ def _arguments_of(call: ToolCall) -> dict[str, Any] | None:
 def actions_in(response: LLMResponse, fenced: bool, methods: frozenset[str] = frozenset()) -> list[Action]:
     """In order. A call of a tool that is named like one of `methods` becomes a cell that calls that method."""
     if response.finish_reason in CUT_OFF:
-        return [Mistake(CUT_OFF[response.finish_reason])]
+        return [Mistake(why_cut_off(response))]
     if response.finish_reason == "tool_calls" and response.tool_calls:
         return [_action(call, methods) for call in response.tool_calls]
     text = text_of(response)
-    cells: list[Action] = [RunCode(code) for code in cells_in(text) or _bare_cell(text)] if fenced else []
-    return cells or _spelt_calls(text) or [Say(text)]
+    cells = cells_in(text) or _bare_cell(text)
+    # A model with tools may show code as its answer, but not code that gives the result.
+    meant: list[Action] = [RunCode(code) for code in cells] if fenced or any(map(_bare_cell, cells)) else []
+    return meant or _named_calls(text) or _spelt_calls(text) or [Say(text)]
+
+
+def _named_calls(text: str) -> list[Action]:
+    """Calls that came as text, in the forms that give the tool's name first."""
+    calls = []
+    for found in _NAMED_CALL.finditer(text):
+        parameters = {name: value.strip("\n") for name, value in _PARAMETER.findall(found["arguments"])}
+        calls.append(ToolCall("", found["name"], json.dumps(parameters) if parameters else found["arguments"]))
+    return [replace(_action(call, frozenset()), tool_call=None) for call in calls]
 
 
 def _spelt_calls(text: str) -> list[Action]:
@@ -90,9 +112,10 @@ def _spelt_calls(text: str) -> list[Action]:
     except ValueError:
         return [Mistake(UNREADABLE)] if re.search(r'"name":\s*"(execute_python|return_result)"', text) else []
     calls = [
-        ToolCall("", call["name"], json.dumps(call.get("arguments", call.get("parameters"))))
+        ToolCall("", call["name"], given if isinstance(given, str) else json.dumps(given))
         for call in found
         if isinstance(call, dict) and call.get("name") in ("execute_python", "return_result")
+        for given in [call.get("arguments", call.get("parameters"))]
     ]
     return [replace(_action(call, frozenset()), tool_call=None) for call in calls]
 

@@ -52,7 +52,7 @@ class ResultType:
         complaints = []
         for reading in self._readings(given, variables or {}):
             try:
-                return self._fit(reading)
+                return _unless_all_ignored(reading, self._fit(reading))
             except pydantic.ValidationError as error:
                 complaints.append(explain(error, "result"))
                 if (spelt := _with_numbers_as_text(reading, error)) is not reading:
@@ -108,6 +108,15 @@ class ResultType:
                     return cls(*map(read, args), **fields)
                 return fields  # so that the complaint names the field
         return ast.literal_eval(node)
+
+
+def _unless_all_ignored(given: Any, result: Any) -> Any:
+    """A model whose fields all have defaults takes any object, and would come back empty."""
+    is_model = isinstance(result, pydantic.BaseModel) and not isinstance(result, pydantic.RootModel)
+    if is_model and isinstance(given, dict) and given and type(result).model_fields and not result.model_fields_set:
+        fields = ", ".join(field.alias or name for name, field in type(result).model_fields.items())
+        raise ValidationError(f"The result has none of the fields of {type(result).__name__}: {fields}.")
+    return result
 
 
 def _with_numbers_as_text(value: Any, error: pydantic.ValidationError) -> Any:

@@ -38,6 +38,7 @@ class Runtime:
     context: ContextBlocks = field(default_factory=ContextBlocks)
     event_query: EventQuery | None = None
     context_stats: ContextStats | None = None
+    has_untraced_history: bool = False  # which a later request would carry into its span
 
     def __post_init__(self) -> None:
         self.log = EventLog()

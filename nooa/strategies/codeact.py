@@ -9,6 +9,7 @@ from nooa.config import CodeActConfig
 from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
 from nooa.prompting.layout import Layout
+from nooa.results.answers import unwrapped
 from nooa.results.replies import UNREADABLE, Action, GiveResult, Mistake, RunCode, Say, actions_in, tool_use
 from nooa.strategies.base import Strategy
 from nooa.strategies.briefing import brief, tools_for
@@ -94,17 +95,18 @@ class _Loop:
 
     def hear(self, text: str) -> None:
         """A reply with no code is tried as the result."""
+        returns = self.call.method.result_type
         how = "with execute_python" if self.call.llm.calls_tools else "in a ```python block"
         advice = f"Run code {how}, and finish with return_result."
         if self.config.text_only_stop_behavior == "synthetic_comment":
             self.call.record(Error(f"Text alone does not finish the task. {advice}"))
         elif not text:
             raise ValidationError(f"The reply was empty. {advice}")
-        elif self.call.method.result_type.is_none and not self.has_acted:
+        elif returns.is_none and not self.has_acted:
             raise ValidationError(f"Nothing has been done yet. {advice}")
         else:
             try:
-                self.accept(None if self.call.method.result_type.is_none else text)
+                self.accept(None if returns.is_none else unwrapped(text, returns) if returns.has_schema else text)
             except ValidationError as error:
                 raise ValidationError(f"Your text was tried as the result. {error}\n{advice}") from error
 

@@ -13,7 +13,7 @@ from nooa.errors import GenerationError, ValidationError
 from nooa.events import Error
 from nooa.prompting.layout import Layout
 from nooa.results.answers import answer_in, is_wrapped, output_model
-from nooa.results.replies import UNREADABLE
+from nooa.results.replies import CUT_OFF, UNREADABLE
 from nooa.strategies.base import Strategy
 from nooa.unifiedllm import ProviderError
 
@@ -37,9 +37,10 @@ class PredictStrategy(Strategy):
                 response = await call.ask(layout, output_model=output_model(result_type))
                 return call.accept(answer_in(response, result_type))
             except ValidationError as error:
-                cut_offs += response.finish_reason == "length"
+                cut_offs += response.finish_reason in CUT_OFF
                 if cut_offs == _MOST_CUT_OFFS:
-                    raise GenerationError(f"{call.method_name}: the reply was cut off twice at max_tokens.") from error
+                    why = "the reply was cut off twice at max_tokens." if response.finish_reason == "length" else error
+                    raise GenerationError(f"{call.method_name}: {why}") from error
                 problem = truncating_pformat(str(error), max_chars=self.config.max_error_chars)
             except ProviderError as error:
                 if error.kind != "bad_generation":

@@ -166,10 +166,12 @@ def span(kind: str, name: str, id: str | None = None, **attributes: Any) -> Iter
             this.end(attributes)
 
 
-async def traced_request(llm: UnifiedLLM, messages: list[dict[str, Any]], **params: Any) -> LLMResponse:
-    """Ask a model, in a span of its own."""
+async def traced_request(
+    llm: UnifiedLLM, messages: list[dict[str, Any]], private: bool, /, **params: Any
+) -> LLMResponse:
+    """Ask a model, in a span of its own. `private` messages are left out of it."""
     numbers = {name: value for name, value in params.items() if isinstance(value, int | float)}
-    with span("model", llm.model, request={"messages": messages, **numbers}) as attributes:
+    with span("model", llm.model, request={"messages": [] if private else messages, **numbers}) as attributes:
         response = await llm.acall(messages, **params)
         attributes.update(reply=response.assistant_message, finish_reason=response.finish_reason, usage=response.usage)
     return response

@@ -110,6 +110,7 @@ def _read(response: Any, key: str | None) -> Reply:
             failure.usage = _usage_in(response)
             raise failure
     finish = "content_filter" if given.get("refusal") else choice.get("finish_reason") or "stop"
+    finish = "length" if finish in ("model_length", "abort") else finish  # Mistral's and vLLM's words for half a reply
     return Reply(
         message=message,
         # Some servers say "stop" although they call a tool.
@@ -143,7 +144,7 @@ def _message(given: dict[str, Any]) -> dict[str, Any]:
     given = given | {"reasoning_details": (given.get("provider_specific_fields") or given).get("reasoning_details")}
     message |= {field: given[field] for field in _MESSAGE_FIELDS if given.get(field)}
     if "tool_calls" in message:
-        message["tool_calls"] = [_tool_call(number, call) for number, call in enumerate(message["tool_calls"])]
+        message["tool_calls"] = [_tool_call(number, call or {}) for number, call in enumerate(message["tool_calls"])]
     return message
 
 

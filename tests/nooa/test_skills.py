@@ -58,7 +58,14 @@ def test_a_skill_wraps_an_object_or_a_text():
         Skill()
 
 
-@pytest.mark.parametrize("content", [GUIDE.encode(), GUIDE.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "content",
+    [
+        GUIDE.encode(),
+        f"<!-- MIT -->\n{GUIDE}".replace("name:", "Name:").encode(),
+        GUIDE.replace("\n", "\r\n").encode("utf-8-sig"),
+    ],
+)
 def test_a_text_skill_reads_its_front_matter(content):
     skill = TextSkill(path=skill_folder(content))
     assert (skill.id, skill.description) == ("release", "Cut a release")
@@ -66,7 +73,15 @@ def test_a_text_skill_reads_its_front_matter(content):
 
 
 @pytest.mark.parametrize(
-    "written", ["Use when: it is late", "Use when:\n  it is late", '"Late" means: after #5', "[a] b"]
+    "written",
+    [
+        "Use when: it is late",
+        "Use when:\n  it is late",
+        '"Late" means: after #5',
+        "[a] b",
+        "\n  Use when: late",
+        "Post to #support",
+    ],
 )
 def test_a_description_that_is_no_yaml_is_taken_as_it_stands(written):
     content = f"---\nname: 'release'\ndescription: {written}\nmetadata:\n  owner: me\n---\nSteps."

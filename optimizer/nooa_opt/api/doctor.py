@@ -131,7 +131,7 @@ async def _shapes(model: str, models: Models, settings: Settings) -> AsyncIterat
     """In the sandbox, since the model writes code. It gets none of the grants that are meant for the user's agent."""
     trial = Candidate("trial", read_agent(shapes.__file__))
     suite = Suite("shapes", [Task(name, {"shape": name, "model": model}) for name in shapes.SHAPES], lambda *_: 1.0)
-    passed = 0
+    passed, is_fit = 0, True
     with closing(Journal(":memory:")) as journal, tempfile.TemporaryDirectory() as folder:
         copy = shutil.copy(shapes.__file__, folder)  # where it stands, loading it would import the whole optimizer
         own = Settings(agent=copy, budget=min(settings.budget, SHAPES_USD), no_sandbox=settings.no_sandbox)
@@ -143,9 +143,11 @@ async def _shapes(model: str, models: Models, settings: Settings) -> AsyncIterat
                     rollout, trace = await runner.run(trial, task)
                     fault = rollout.feedback if rollout.crashed else trace.answer
                     passed += not fault
+                    is_fit &= not fault or task.id == shapes.IMAGES
                     if fault:  # many good models take no images, so that alone is no failure
                         yield Finding("shape", task.id == shapes.IMAGES, f"{model} fails {task.id}: {fault}")
         except (BadInput, LimitReached, RunStopped) as error:
+            is_fit = False
             yield Finding("shape", False, f"The remaining requests were not tried on {model}. {error}")
     count = f"{passed} of {len(suite.tasks)} kinds of request"
-    yield Finding("shapes", bool(passed), f"{model} passed {count}, for {words.dollars(broker.spent_usd)}.")
+    yield Finding("shapes", is_fit, f"{model} passed {count}, for {words.dollars(broker.spent_usd)}.")

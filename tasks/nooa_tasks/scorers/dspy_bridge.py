@@ -16,7 +16,7 @@ from nooa.common.text import without_thoughts
 from nooa_tasks.scorers.grades import TOP_GRADE, compare_with_label, read_grade
 from nooa_tasks.services import Services
 from nooa_tasks.suite import Score, Scorer, Split, Suite, SuiteError, Task
-from nooa_tasks.wording import clipped
+from nooa_tasks.wording import clipped, shown
 
 JUDGE_ATTEMPTS = 3
 JUDGED_CHARACTERS = 40_000
@@ -55,12 +55,13 @@ async def judge(task: Task, answer: Any, services: Services, rubric: str) -> Sco
         try:
             with dspy.context(lm=_metered(services), adapter=_GradeAdapter(use_json_adapter_fallback=False)):
                 verdict = await dspy.Predict(Grade).acall(rubric=rubric + reminder, **texts)
-        except AdapterParseError:
+        except AdapterParseError as error:
+            last = error.lm_response
             continue
         score = Score(verdict.grade / TOP_GRADE, verdict.feedback)
         compare_with_label(task, answer, score)
         return score
-    raise ValueError(f"the judge gave no readable grade in {JUDGE_ATTEMPTS} attempts")
+    raise ValueError(f"the judge gave no readable grade in {JUDGE_ATTEMPTS} attempts. Its last reply: {shown(last)}")
 
 
 def from_examples(

@@ -5,6 +5,7 @@ import datetime
 import enum
 import json
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Annotated, Any, Literal, NotRequired, Protocol, Self, TypedDict
 
 import pytest
@@ -153,13 +154,55 @@ async def test_a_list_is_wrapped_in_a_strict_object_that_keeps_awkward_field_nam
         (Literal["1", "2"], '{"value": 2}', "2"),
         (list[Book] | None, '{"value": [{"title": 1984, "default": 2}]}', [Book(title="1984", default=2)]),
         (dict[str, str | int], '{"a": 1}', {"a": 1}),
+        *(
+            (str, text, text)
+            for text in (
+                'POST {"value": 5} to it.',
+                'Use:\n```json\n{"name": "wait", "value": "30s"}\n```\nThen restart.',
+                "Good.\n<reasoning>\nBecause.\n</reasoning>\nShip it.",
+            )
+        ),
+        *(
+            (str, text, "Lima")
+            for text in (
+                "I could write ```json first.\n</think>\nLima",
+                '"Peru" is on a 5" sign.\n</think>\nLima',
+                "<think>Use <reasoning>x</reasoning> tags?</think>Lima",
+                "Lima\n<think>I hope.</think>",
+                "<|channel|>analysis<|message|>Quito?<|end|><|start|>assistant<|channel|>final<|message|>Lima",
+                "◁think▷Quito?◁/think▷<answer>Lima</answer>",
+            )
+        ),
+        (Book, '{"title": "t"} I left out {"confidence": 0.9}.', Book(title="t")),
+        (list[str], '{"value": [3.10, 1e3]}', ["3.10", "1e3"]),
+        (dict[str, str], '{"price": 12.50}', {"price": "12.50"}),
+        (dict[str, Any], '{"price": 12.50}', {"price": 12.5}),
+        (Decimal, '{"value": 12345678901234567.89}', Decimal("12345678901234567.89")),
+        (Any, '{"a": 1}', {"a": 1}),
     ],
 )
 async def test_predict_reads_replies_as_models_write_them(annotation, reply, expected):
     assert await returning(annotation, PredictStrategy())(llm=FakeLLMClient.simple_message(reply)) == expected
 
 
-@pytest.mark.parametrize("bad", ['{"value": "cut off', "", '{"value": true}', 'So: {"value": "cut', "<think>On and on"])
+async def test_an_object_with_none_of_the_fields_is_not_an_empty_result(model):
+    class Place(BaseModel):
+        city: str | None = None
+
+    llm = model('{"result": {"city": "Quito"}}', '{"city": "Lima"}')
+    assert (await returning(Place, PredictStrategy())(llm=llm)).city == "Lima"
+    assert "none of the fields of Place: city" in llm.requests[1]["messages"][-1]["content"]
+
+
+async def test_a_refusal_is_quoted_and_asked_about_only_twice():
+    llm = FakeLLMClient([LLMResponse(None, "I cannot help with {that}", [], "content_filter", {})] * 2)
+    with pytest.raises(GenerationError, match="It said: 'I cannot help"):
+        await returning(str, PredictStrategy())(llm=llm)
+
+
+@pytest.mark.parametrize(
+    "bad", ['{"value": "cut off', "{'value': 'odd'}", "", '{"value": true}', 'So: {"value": "cut', "<think>On and on"]
+)
 async def test_predict_never_takes_a_broken_reply_as_text(model, bad):
     assert await returning(str, PredictStrategy())(llm=model(bad, value("good"))) == "good"
 
@@ -180,6 +223,13 @@ async def test_predict_gives_up_on_a_model_that_runs_past_its_limit_twice():
     [
         result(1235),
         "Hm.</think>1235",
+        'Here it is: {"value": "1235"}',
+        'return_result("1235")',
+        "So:\n```python\nx = 1235\nreturn_result(str(x))\n```",
+        '<function=return_result>{"result": "1235"}</function>',
+        "<tool_call><function=execute_python><parameter=code>\nreturn '1235'\n</parameter></function></tool_call>",
+        '[TOOL_CALLS]return_result[ARGS]{"result": "1235"}',
+        '<tool_call>{"name": "return_result", "arguments": "{\\"result\\": \\"1235\\"}"}</tool_call>',
         '<tool_call>\n{"name": "return_result", "arguments": {"result": "1235"}}\n</tool_call>',
         '[TOOL_CALLS][{"name": "execute_python", "arguments": {"code": "return_result(str(1235))"}}]',
     ],

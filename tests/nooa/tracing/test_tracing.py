@@ -110,6 +110,16 @@ async def test_no_trace_covers_all_that_happens_inside(model, records):
     assert records() == []
 
 
+async def test_an_untraced_call_does_not_reach_a_later_span_through_the_history(model):
+    exporter, llm = InMemorySpanExporter(), model(result(1), result(2))
+    enable_tracing(exporters=[exporter])
+    await (till := Till(llm=llm)).private("a patient's record")
+    await till.add([2])
+    disable_tracing()
+    spans = [dict(span.attributes) for span in exporter.get_finished_spans()]
+    assert (len(spans), "patient" in str(llm.requests[-1]), "patient" in str(spans)) == (2, True, False)
+
+
 async def test_spans_reach_an_opentelemetry_exporter(model, tmp_path):
     exporter = InMemorySpanExporter()
     enable_tracing(exporters=[exporter])

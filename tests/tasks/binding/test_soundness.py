@@ -65,6 +65,10 @@ async def test_a_scorer_that_pays_is_asked_little_and_not_at_all_for_a_small_job
         "## Feedback\nToo loud.\n## Grade\n{}.",
         "<feedback>Too loud.</feedback><grade>{}</grade>",
         "Too loud.\nScore: {}",
+        "Too loud.\nRating: [[{}]]",
+        "Too loud.\nGrade (0-4): {}",
+        "Grade: 4\nFeedback: Too loud.\nFinal score: {}",
+        "Grade: 4\nFeedback: Too loud. Revised grade: {}",
     ],
 )
 def test_a_grade_is_read_in_near_forms_and_a_draft_is_not_it(form):
@@ -72,10 +76,19 @@ def test_a_grade_is_read_in_near_forms_and_a_draft_is_not_it(form):
 
 
 @pytest.mark.parametrize(
-    "reply", ["I like it.", "Grade: 9", "Grade: 4/10", "Grade: 3 or 4", "Grade: 40", "Grade: -1", ""]
+    "reply",
+    ["I like it.", "Grade: 9", "Grade: 4/10", "Grade: 3 (out of 10)", "Grade: 3 or 4", "Grade: 40", "Grade: -1", ""],
 )
 def test_an_unclear_grade_is_not_guessed(reply):
     assert read_grade(reply) is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ['Feedback: {"student": "Al", "grade": 4} is wrong.\nGrade: 0', '{"grade": 0, "feedback": "Not a final grade: 4"}'],
+)
+def test_a_grade_that_the_feedback_quotes_is_not_the_judges(reply):
+    assert read_grade(reply)[0] == 0
 
 
 @given(st.text(), st.integers(0, 4))
