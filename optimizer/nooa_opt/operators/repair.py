@@ -33,13 +33,13 @@ class Repair:
         broken = situation.broken
         assert broken, "the search asks `applies` first"
         if isinstance(broken, Rejection):
-            repaired, story = await self._refused(situation, broken), f"A rewrite by {broken.operator} was refused."
+            repaired = await self._refused(situation, broken)
+            before, after = "", f"\nThis repairs a rewrite by {broken.operator} that was refused."
         else:
-            repaired, story = await self._crashed(situation, broken), broken.reason
+            repaired = await self._crashed(situation, broken)
+            before, after = f"{broken.reason}\nRepaired: ", ""
         return (
-            replace(repaired, reason=f"{story}\nRepaired: {repaired.reason}")
-            if isinstance(repaired, Proposal)
-            else repaired
+            replace(repaired, reason=before + repaired.reason + after) if isinstance(repaired, Proposal) else repaired
         )
 
     async def _crashed(self, situation: Situation, broken: Candidate) -> Proposal | Rejection:

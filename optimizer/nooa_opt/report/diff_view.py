@@ -30,7 +30,7 @@ def difference_view(difference: Difference) -> Iterator[RenderableType]:
     for evidence in difference.evidence:
         yield from ("", evidence_view(evidence, difference.gists))
     if not difference.evidence:
-        yield from ("", "These two have not both run a task that would be a fair comparison.")
+        yield from ("", "These two share no task, apart from any that were shown while they were written.")
     if difference.steps:
         yield from ("", text("Why", "bold"))
         yield table(["", "", ""], ([step.id or "", step.operator, step.reason] for step in difference.steps))

@@ -25,10 +25,11 @@ class Evidence:
     fixed: tuple[str, ...]  # they have reached full marks
     improved: tuple[str, ...]  # they score higher, and are still short of that
     broken: tuple[str, ...]
+    rows: int = 0  # the tasks, where the figures count each group of related ones once
 
     @property
     def heading(self) -> str:
-        return f"On {words.counted(self.after.tasks, self.basis + ' task')}"
+        return f"On {words.grouped(self.rows, self.after.tasks, self.basis + ' task')}"
 
     @property
     def score_change(self) -> str:

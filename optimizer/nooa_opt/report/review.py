@@ -22,7 +22,7 @@ SUPPORTING = ("improved", "cheaper")
 FATE_MEANINGS = {
     "kept": "its edit is part of the leading candidate",
     "undecided": "there was too little evidence to keep it or drop it",
-    "dropped": "it is very likely worse than its parent",
+    "dropped": "it very likely scores less than its parent, or costs more for no gain",
     "rejected": "it failed a check, and never ran",
     "finding": "the reflector reported a problem, and made no edit",
 }
@@ -201,7 +201,7 @@ class Review:
         if tested and before.id == SEED and (test := self.held_out(after.id)):
             # The verdict's own figures, so that no two views disagree.
             tested = replace(tested, before=test.seed, after=test.pick, gain=test.gain, interval=test.interval)
-            tested = replace(tested, cost_ratio=test.cost_ratio, cost_interval=test.cost_interval)
+            tested = replace(tested, cost_ratio=test.cost_ratio, cost_interval=test.cost_interval, rows=test.rows)
         shown = before.shown | after.shown
         searched = weigh(self._searched(before, shown), self._searched(after, shown), "search", self.cost_unit)
         return [found for found in (tested, searched) if found]

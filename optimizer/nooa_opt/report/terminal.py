@@ -122,7 +122,7 @@ def _held_out_table(outcome: Outcome) -> Iterator[RenderableType]:
         gain, ratio = words.points(test.gain, test.interval), words.times(test.cost_ratio, test.cost_interval)
         rows.append([test.pick.id, f"{test.pick.score:.1%}", gain, words.cost(test.pick, unit), ratio])
     yield ""
-    yield text(f"On {words.counted(seed.tasks, 'held-out task')}", "bold")
+    yield text(f"On {words.grouped(outcome.tests[0].rows, seed.tasks, 'held-out task')}", "bold")
     yield table(["", "score", f"change ({sure})", "cost per task", f"ratio ({sure})"], rows)
 
 

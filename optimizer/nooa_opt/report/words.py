@@ -12,6 +12,10 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def grouped(rows: int, groups: int, noun: str) -> str:
+    return f"{counted(rows, noun)} in {counted(groups, 'related group')}" if rows > groups else counted(groups, noun)
+
+
 def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
@@ -49,6 +53,8 @@ def score(standing: Standing) -> str:
 
 
 def cost(standing: Standing, unit: str) -> str:
+    if unit == "usd" and not (standing.cost_usd or standing.tokens):
+        return "$0"
     return spend(standing.cost_usd if unit == "usd" else 0, standing.tokens)
 
 

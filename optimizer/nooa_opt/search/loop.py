@@ -69,6 +69,7 @@ class Search:
                 why = self._ended
                 await self._take_steps(self._next_final_step)
                 self._ended = why or self.pacing.reason_stuck()
+                self.scoreboard.revise()
             outcome = replace(self.scoreboard.outcome(), ended=self._ended)
         outcome = await self.final_test.give_verdict(outcome)
         await self.broker.drain()

@@ -71,6 +71,14 @@ class Scoreboard:
             self._published = state
             self.publish(self.outcome())
 
+    def revise(self) -> None:
+        """Bring every decision's figures up to date, as relatives' rollouts move them too."""
+        self.update()
+        for name, before in list(self._population.decisions.items()):
+            now = self._decision(self.ranking.table.rows[name], before.accepted, before.undecided)
+            if now.why != before.why:
+                self._population.add(now)
+
     def outcome(self) -> Outcome:
         """The run as it stands, with no verdict."""
         ranking, cost = self.ranking, self._setup.models.cost

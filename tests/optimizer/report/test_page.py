@@ -1,6 +1,7 @@
 import dataclasses
 import re
 import threading
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -81,6 +82,17 @@ def test_the_spend_of_a_free_run_is_all_of_its_tokens():
     chart = figures.progress(review, spending(review))
     assert max(x for trace in chart["data"] for x in trace["x"]) == 4000
     assert "<b>4,000 tokens</b>" in nooa_opt.load().report().read_text()
+
+
+def test_a_candidate_that_costs_nothing_is_drawn_at_a_tick_of_its_own():
+    sample_run()
+    review = nooa_opt.load().review
+    seed, best = review.outcome.seed, review.outcome.best
+    free = replace(seed, id="c9", cost_usd=0, tokens=0)
+    chart = figures.front(review, {one.id: one for one in (seed, best, free)})
+    axis, places = chart["layout"]["xaxis"], sorted(x for trace in chart["data"] for x in trace["x"])
+    assert (axis["type"], axis["ticktext"][0], axis["tickvals"][0]) == ("log", "free", places[0])
+    assert 0 < places[0] < places[1] and places[0] < axis["tickvals"][1]
 
 
 def test_many_candidates_with_examples_do_not_bloat_the_page():

@@ -68,8 +68,9 @@ def _was_tried(situation: Situation, move: Move) -> bool:
         return {situation.candidates[name].operator for name in ancestors(situation, candidate)} & _DESIGNERS
 
     earlier = [x for x in situation.candidates.values() if x.reason == move.reason]
-    if move.twice and len(earlier) == 1 and (decision := situation.decisions.get(earlier[0].id)):
-        return decision.fate == "dropped" or earlier[0].parents[0] == situation.parent.id
+    once = move.twice and len(earlier) == 1 and situation.decisions.get(earlier[0].id)
+    if once and once.fate != "dropped" and earlier[0].parents[0] != situation.parent.id:
+        return False
     return any(not move.on_each_design or design(x) == design(situation.parent) for x in earlier)
 
 

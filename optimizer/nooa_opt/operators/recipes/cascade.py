@@ -56,7 +56,7 @@ def _from_neighbours(situation: Situation, sites: list[Site]) -> Iterator[Move]:
             reason = f"Answer with no model where the {count} nearest labelled examples agree."
             fewer = partial(_AGREED.sub, rf"\g<1>{count}", entry.source, 1)
             rewrite = fewer if already else partial(_neighbours_first, situation, entry, count)
-            yield Move(reason, entry, rewrite, "cost", on_each_design=True)
+            yield Move(reason, entry, rewrite, "cost", on_each_design=True, twice=not already)
     if forecast(text).likeliest >= min(score, situation.seed_score) - LEEWAY:
         reason = "Call no model: let the nearest labelled examples vote."
         yield Move(reason, entry, partial(_neighbours_alone, situation, entry), "cost")

@@ -4,6 +4,7 @@ Later traces are drawn over earlier ones, and so win a click. No text from a tas
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -38,9 +39,13 @@ def captions(review: Review, standings: Mapping[str, Standing]) -> dict[str, str
 
 def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
     outcome, unit = review.outcome, review.cost_unit
+    free, fitted = _fitted([cost_of(one, unit) for one in standings.values()], unit)
+
+    def place(one: Standing) -> tuple[float, float]:
+        return cost_of(one, unit) or free, one.score
 
     def points(members: Sequence[Standing], **marker: Any) -> Figure:
-        return _points({one.id: (cost_of(one, unit), one.score) for one in members}, **marker)
+        return _points({one.id: place(one) for one in members}, **marker)
 
     def marked(members: Sequence[Standing], labels: list[str], side: str, **marker: Any) -> Figure:
         bars = {
@@ -50,13 +55,15 @@ def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
             "thickness": 1,
             "width": 3,
         }
+        shape = marker.pop("symbol", "circle")
+        marker["symbol"] = [shape + "-open" * (one.tasks < ROUGH_BELOW) for one in members]
         return points(members, **marker) | {"error_y": bars} | _labelled(labels, side)
 
     members = [one for one in outcome.front if one.id not in (SEED, outcome.best.id)]
     published = {SEED, outcome.best.id, *(one.id for one in members)}
     others = [one for one in standings.values() if one.id not in published]
     size, grey = (4, FAINT) if len(others) > CROWD else (7, GREY)
-    stairs = [(cost_of(one, unit), one.score) for one in outcome.front]
+    stairs = list(map(place, outcome.front))
     data = [
         _line(stairs, color=BLUE, shape="hv", width=1.5),
         points([one for one in others if one.tasks < ROUGH_BELOW], color=grey, size=size - 1, symbol="circle-open"),
@@ -66,8 +73,9 @@ def front(review: Review, standings: Mapping[str, Standing]) -> Figure:
     ]
     if outcome.best.id != SEED:
         data.append(marked([outcome.best], [f"{outcome.best.id} best"], "top left", color=BLUE, size=16, symbol="star"))
-    xaxis = _cost_axis("cost per task", unit) | _fitted([cost_of(one, unit) for one in standings.values()])
-    return {"data": data, "layout": {"xaxis": xaxis, "yaxis": _score_axis()}}
+    lows = [one.interval[0] if one.id in published else one.score for one in standings.values()]
+    layout = {"xaxis": _cost_axis("cost per task", unit) | fitted, "yaxis": _score_axis(min(lows))}
+    return {"data": data, "layout": layout}
 
 
 def progress(review: Review, spent: Spending) -> Figure:
@@ -135,13 +143,24 @@ def _labelled(labels: list[str], side: str) -> Figure:
     return {"mode": "markers+text", "text": labels, "textposition": side} if len(labels) <= MOST_LABELS else {}
 
 
-def _fitted(costs: Sequence[float]) -> Figure:
-    """The axis spans the points, which one that starts at 0 would crush together."""
-    least, most = min(costs), max(costs)
+def _fitted(costs: Sequence[float], unit: str) -> tuple[float, Figure]:
+    """Where what is free is drawn, and an axis that spans the points. One that starts at 0 would crush them."""
+    least, most = min(filter(None, costs), default=0), max(costs)
+    if least and 0 in costs:  # A log axis has no 0, so that gets a tick of its own, left of the rest.
+        powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
+        steps = (step * 10.0**power for power in powers for step in ((1, 2, 5) if most < 30 * least else (1,)))
+        ticks = [tick for tick in steps if least / 1.6 < tick < most * 1.6]
+        names = [f"${tick:.10f}".rstrip("0").rstrip(".") if unit == "usd" else f"{tick:g}" for tick in ticks]
+        return least / 3, {
+            "type": "log",
+            "tickvals": [least / 3, *ticks],
+            "ticktext": ["free", *names],
+            "tickprefix": "",
+        }
     if 0 < least * WIDE_COST_RANGE < most:
-        return {"type": "log", "dtick": "D2" if most < 100 * least else 1}  # D2 has ticks at 1, 2 and 5
+        return 0, {"type": "log", "dtick": "D2" if most < 100 * least else 1}  # D2 has ticks at 1, 2 and 5
     margin = 0.12 * (most - least or most or 1)
-    return {"range": [max(least - margin, -margin / 4), most + margin]}
+    return 0, {"range": [max(least - margin, -margin / 4), most + margin]}
 
 
 def _cost_axis(title: str, unit: str) -> Figure:
@@ -150,8 +169,12 @@ def _cost_axis(title: str, unit: str) -> Figure:
     return {"title": {"text": title}, "tickprefix": "$", "tickformat": ".3~r"}
 
 
-def _score_axis() -> Figure:
-    return {"title": {"text": "search score"}, "tickformat": ".0%", "range": [-0.04, 1.08]}
+def _score_axis(lowest: float = 0) -> Figure:
+    return {
+        "title": {"text": "search score"},
+        "tickformat": ".0%",
+        "range": [min(lowest, 0.8) - 0.04, 1.08 - 0.05 * lowest],
+    }
 
 
 def _whole_ticks(most: int) -> Figure:

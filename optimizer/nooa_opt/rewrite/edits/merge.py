@@ -95,6 +95,9 @@ class _Merger:
             return blended(base, ours, theirs, indent, self.module.default_newline)
         if not all(isinstance(part.tree, read.Function) for part in sides):
             return None
+        # Where one side has moved the prompt to another method, the other's edit of it would reach no model.
+        if len({read.is_model_driven(part.tree) for part in sides if isinstance(part.tree, read.Function)}) > 1:
+            return None
         docstrings = [part.block().get(read.DOCSTRING) for part in sides]
         docstring = self.part(docstrings[0], docstrings[1], docstrings[2], f"{name}.{read.DOCSTRING}")
         decorated = sides[self.side([read.dump(*getattr(part.tree, "decorator_list", ())) for part in sides], name)]

@@ -1,8 +1,11 @@
+from itertools import permutations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nooa_opt.rewrite.edits.merge import MergeConflict, merge
+from nooa_opt.rewrite.edits.restructuring import wrapped
 from tests.support.sources import AGENT, SAVED_FORMS, edited
 
 DOCSTRING = ("Choose the team.", "Choose the team. Refunds are billing.")
@@ -76,6 +79,13 @@ def test_blending_joins_edits_inside_one_method(ours, theirs, saved):
     assert merge(*sides, blend=True) == saved(edited(theirs, ours))
     with pytest.raises(MergeConflict):
         merge(*sides)
+
+
+def test_an_edit_of_a_prompt_is_not_blended_into_a_method_that_no_model_runs_any_more():
+    moved = wrapped(AGENT, "Triage", "route", "_route", "return await self._route(message)")
+    for sides in permutations([moved, edited(line("shipping: parcels"))]):
+        with pytest.raises(MergeConflict, match=r"Triage\.route"):
+            merge(AGENT, *sides, blend=True)
 
 
 def test_blending_adds_a_shared_line_once_and_refuses_two_wordings_of_one_line():
