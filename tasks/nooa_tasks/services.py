@@ -25,8 +25,11 @@ class Services(Protocol):
     def allow_net(self) -> bool:
         """Whether the user lets candidates use the network."""
 
-    async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
-        """The judging model's reply. The call counts in the budget, and never in the candidate's cost."""
+    async def complete(self, messages: Sequence[dict[str, Any]], *, whole: bool = False, **options: Any) -> str:
+        """The judging model's reply. The call counts in the budget, and never in the candidate's cost.
+
+        With `whole`, a reply that was cut off is returned empty.
+        """
 
     async def command(
         self, argv: Sequence[str], *, folder: Path, read: Sequence[Path] = (), timeout: float = 60.0, stdin: str = ""

@@ -44,6 +44,8 @@ def front(
         show_exactly(escaping.as_csv(tables.front_rows(result.review)))
     else:
         show(terminal.front_view(result.outcome))
+        if not (result.review.finished or result.review.live):
+            show("\nIt was stopped. `nooa-opt evolve --resume` continues the latest run.")
 
 
 def log(run: RunName = None, as_json: Json = False) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from random import Random
-from typing import Protocol
+from typing import Any, Protocol
 
 from nooa.common.chat import Reply
 from nooa_opt.broker.models import Models
@@ -45,6 +45,7 @@ class Situation:
     # Runs a rewrite of the parent on some of `tasks`, or gives a gate's objection.
     try_tree: Callable[[Tree, Sequence[str]], Awaitable[list[tuple[Rollout, Trace]] | str]]
     scope: Callable[[], Scope]  # what may change, and in its `project`, the files that may be read
+    affords: Callable[[list[dict[str, Any]], int], bool]  # these messages to the reflector, and so many reply tokens
     spare_usd: Callable[[], float]  # what the search has left
     spare_rollouts: Callable[[], float]  # the same, in rollouts of the parent, under the tightest limit
     turns: int  # the most calls that one reflection should take

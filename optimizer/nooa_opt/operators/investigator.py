@@ -14,7 +14,7 @@ from nooa_opt.errors import LimitReached, RunStopped
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.material import Material
-from nooa_opt.operators.reflector import Answer, single_call
+from nooa_opt.operators.reflector import REPLY_TOKENS, Answer, single_call
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Hosted, action
@@ -23,7 +23,6 @@ from nooa_tasks.packing import pack
 AGENT = Path(__file__).parent / "agent/reflector.py"  # in no package, so that a worker imports nothing else with it
 QUESTIONS = ("results", "tasks", "trace", "images", "source", "files", "manual", "try_edit")
 LAST_TURN = "That was your last look. Give your reply now, as text."
-REPLY_TOKENS = 1200  # a usual reply
 CELL_SECONDS = 120.0  # for all of its code together; its calls and trials do not count
 
 

@@ -1,4 +1,4 @@
-"""Asks the reflector: a prompt that fits its window, and the edit in its reply."""
+"""Asks the reflector: a prompt that fits its window and the budget, and the edit in its reply."""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -28,6 +28,7 @@ MOST_ROOM = 30_000  # characters of evidence, however wide the window, as each i
 MOST_FILE_ROOM = 40_000  # for the files beside the agent's own
 FEW_ROLLOUTS = 200  # with fewer left, a much dearer rewrite could not be judged
 LEAST_ROOM = 1_000
+REPLY_TOKENS = 1200  # a usual reply
 LONGEST_FINDING = 2_000
 CHARACTERS_PER_TOKEN = 2.5  # on the safe side for code and numbers
 READING_SHARE = 0.75  # of the window; the rest is for the reply
@@ -83,8 +84,12 @@ def user_message(text: str, images: Sequence[str]) -> dict[str, Any]:
     return {"role": "user", "content": parts if images else text}
 
 
+def _messages(guide: str, request: str, images: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"role": "system", "content": guide}, user_message(request, images)]
+
+
 async def single_call(situation: Situation, guide: str, request: str, images: Sequence[str]) -> Answer:
-    reply = await situation.ask([{"role": "system", "content": guide}, user_message(request, images)])
+    reply = await situation.ask(_messages(guide, request, images))
     return Answer(said(reply["message"]), cut_off=reply["finish_reason"] == "length")
 
 
@@ -111,6 +116,9 @@ async def consult(
         fields = evidence(room, "\n".join([tree.source, *(file.text for file in others.whole)]))
         start, images = cast(Proposal, fields.get("start", start)), fields.get("images", ()) if with_images else ()
         request = render(operator, situation, source=start.source, others=others, **fields)
+        if room > LEAST_ROOM and not situation.affords(_messages(guide, request, images), REPLY_TOKENS):
+            room = max(LEAST_ROOM, min(room, len(request)) * 3 // 4)
+            continue
         try:
             answer = await ask(situation, guide, request, images)
             break

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nooa.results.replies import CUT_OFF
 from nooa_opt.broker.core import Broker
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import BadInput, LimitReached, RunStopped
@@ -32,7 +33,7 @@ class RolloutServices(ExitStack):
     def allow_net(self) -> bool:
         return self._workers.settings.allow_net
 
-    async def complete(self, messages: Sequence[dict[str, Any]], **options: Any) -> str:
+    async def complete(self, messages: Sequence[dict[str, Any]], *, whole: bool = False, **options: Any) -> str:
         models = self._broker.models
         request = options | {"model": models.judge or models.reflector or models.allowed[0], "messages": list(messages)}
         try:
@@ -40,7 +41,7 @@ class RolloutServices(ExitStack):
         except (LimitReached, RunStopped, BadInput) as error:
             self._interruption = error
             raise
-        return str(reply["message"].get("content") or "")
+        return "" if whole and reply["finish_reason"] in CUT_OFF else str(reply["message"].get("content") or "")
 
     async def command(
         self, argv: Sequence[str], *, folder: Path, read: Sequence[Path] = (), timeout: float = 60.0, stdin: str = ""

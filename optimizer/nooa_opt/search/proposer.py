@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from nooa.common.chat import Reply
+from nooa.common.chat import Reply, Request
 from nooa_opt.broker.core import Broker, CallRefused
 from nooa_opt.broker.ledger import CallLedger
 from nooa_opt.errors import LimitReached
@@ -175,10 +175,12 @@ class Proposer:
     ) -> Situation:
         parent = chosen.candidate
 
+        def request(messages: list[dict[str, Any]]) -> Request:
+            return {"model": self.setup.models.reflector, "messages": messages}
+
         async def ask(messages: list[dict[str, Any]], **options: Any) -> Reply:
-            request = options | {"model": self.setup.models.reflector, "messages": messages}
             before, started = ledger.cost_usd, time.monotonic()
-            reply = await self.broker.complete(request, ledger)
+            reply = await self.broker.complete(options | request(messages), ledger)
             self.latest_call = Outlay(ledger.cost_usd - before, 0, time.monotonic() - started)
             return reply
 
@@ -213,6 +215,7 @@ class Proposer:
             ask=ask,
             try_tree=try_tree,
             scope=lambda: self.gates.scope,
+            affords=lambda messages, tokens: self.broker.affords(request(messages), ledger, tokens),
             spare_usd=lambda: self.trials.limits.allows(Outlay(usd=1))[0],
             spare_rollouts=lambda: self.trials.limits.allows(self.trials.price(parent.id))[0],
             turns=self.policy.reflector_turns,

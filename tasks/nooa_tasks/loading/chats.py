@@ -10,6 +10,7 @@ from nooa_tasks.tables.nested import opened
 Turns = list[dict[str, Any]]
 
 INSTRUCTING = ("system", "developer")
+ASKING, ANSWERING = ("user", "human", "customer"), ("assistant", "ai", "agent", "bot", "model")
 
 
 def turns_in(cell: Any) -> Turns | None:

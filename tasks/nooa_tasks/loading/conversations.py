@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from nooa_tasks.inputs import Hosted
-from nooa_tasks.loading.chats import INSTRUCTING, Turns, role_of, text_of, turns_in
+from nooa_tasks.loading.chats import ANSWERING, ASKING, INSTRUCTING, Turns, role_of, text_of, turns_in
 from nooa_tasks.suite import Signature, Suite, SuiteError, Task
 from nooa_tasks.tables import Row, fold, is_blank
 from nooa_tasks.tables.nested import cell_at
@@ -18,7 +18,6 @@ from nooa_tasks.wording import shown
 
 ID_COLUMN, TURN_COLUMN = "conversation_id", "turn"
 _OTHER_ID_COLUMNS = ("conversation", "session_id", "session", "thread_id", "chat_id", "dialogue_id", "dialog_id")
-_ASKING, _ANSWERING = ("user", "human"), ("assistant", "ai")
 
 
 def id_column(columns: Collection[str]) -> str:
@@ -109,20 +108,20 @@ def turn_by_turn(given: Suite, reading: Suite, method: Signature) -> Suite:
 
 def _turns_of(task: Task, chat: Turns, name: str, scored: bool) -> Iterator[Task]:
     """The last text before the user speaks again is the answer. Calls of tools are the agent's own to make."""
-    starts = [index for index, turn in enumerate(chat) if role_of(turn) in _ASKING]
+    starts = [index for index, turn in enumerate(chat) if role_of(turn) in ASKING]
     task = replace(task, group=task.group or task.conversation)  # Such rows may be one chat, cut at different turns.
 
     def inputs_at(start: int) -> dict[str, Any]:
         return task.inputs | {"#1": text_of(chat[start]) or [chat[start]], "messages": chat[: start + 1]}
 
     if len(starts) < 2:
-        has_agents_turns = any(role_of(turn) in _ANSWERING for turn in chat)
+        has_agents_turns = any(role_of(turn) in ANSWERING for turn in chat)
         yield replace(task, inputs=inputs_at(starts[0])) if starts and scored and has_agents_turns else task
         return
     for number, (start, end) in enumerate(pairwise([*starts, len(chat)]), 1):
         turn = replace(task, id="", inputs=inputs_at(start), conversation=name, place=f"{task.where}, turn {number}")
         if end < len(chat):
-            said = [text_of(x) for x in chat[start:end] if role_of(x) in _ANSWERING and x.get("weight") != 0]
+            said = [text_of(x) for x in chat[start:end] if role_of(x) in ANSWERING and x.get("weight") != 0]
             turn = replace(turn, expected=said[-1] if said and scored else None, also_accepted=())
         yield turn
 

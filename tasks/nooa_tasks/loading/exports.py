@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nooa_tasks.loading.chats import role_of, text_of, turns_in
+from nooa_tasks.loading.chats import ANSWERING, role_of, text_of, turns_in
 from nooa_tasks.scorers import assertions
 from nooa_tasks.suite import Suite, SuiteError, Task
 from nooa_tasks.tables import fold
@@ -73,7 +73,7 @@ def _answered(task: Task, columns: Sequence[str]) -> Task:
 
 def _ends_in_a_reply(task: Task) -> bool:
     turns = turns_in(task.inputs.get("messages"))
-    return bool(turns and len(turns) > 1 and role_of(turns[-1]) == "assistant")
+    return bool(turns and len(turns) > 1 and role_of(turns[-1]) in ANSWERING)
 
 
 def _last_turn_answered(task: Task) -> Task:

@@ -110,7 +110,9 @@ class _AsyncEngine:
     async def complete(self, request: Request) -> Response:
         system = [{"role": "system", "content": request.system}] if request.system else []
         turns = [{"role": message.role, "content": message.text} for message in request.messages]
-        reply = Message.assistant(without_thoughts(await self._services.complete(system + turns)) or " ")
+        # Where the server opens the thoughts itself, a reply that is cut off holds only a draft, with no tag.
+        text = await self._services.complete(system + turns, whole=True)
+        reply = Message.assistant(without_thoughts(text) or " ")
         return Response(id=None, model=request.model, message=reply, finish_reason="stop", usage=Usage())
 
 

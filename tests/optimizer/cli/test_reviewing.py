@@ -35,6 +35,7 @@ def test_commands_default_to_the_latest_run():
     runs = command("runs", "--json").json["runs"]
     assert [(run["run"], run["verdict"]) for run in runs] == [("r1", "worse"), ("r2", "stopped")]
     assert command("front").out.startswith("The run is unfinished")
+    assert ["--resume" in command("front", "--run", run).out for run in ("r1", "r2")] == [False, True]
     assert command("front", "--run", "r1", "--json").json["verdict"] == "worse"
 
 

@@ -86,6 +86,12 @@ def test_a_chat_is_a_conversation_unless_the_method_takes_it_whole():
     assert turns(bound("a.jsonl", int)) == [[("user: a\n\nassistant: b\n\nuser: c", 7)]]
 
 
+@pytest.mark.parametrize(("asker", "answerer"), [("Customer", "Agent"), ("human", "ai"), ("user", "model")])
+def test_the_roles_of_a_chat_may_have_other_names(asker, answerer):
+    renamed = chat("a", "b", "c", "d").replace("user", asker).replace("assistant", answerer)
+    assert turns(bound(write("a.jsonl", renamed))) == [[("a", "b"), ("c", "d")]]
+
+
 def test_a_chat_with_one_question_leaves_out_its_greeting_and_tool_calls():
     greeting, question, answer = (
         {"role": role, "content": text} for role, text in [("assistant", "hi"), ("user", "a"), ("assistant", "b")]

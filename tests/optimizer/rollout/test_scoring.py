@@ -17,7 +17,7 @@ from nooa_opt.rollout.runner import Runner
 from nooa_opt.search.evolve import evolve
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Score
-from tests.support.model_server import prompt_of
+from tests.support.model_server import Raw, prompt_of
 from tests.support.suites import agent, rollouts, settings_for, write
 
 
@@ -88,6 +88,14 @@ async def test_a_judge_that_cannot_be_read_is_a_fault_and_is_asked_afresh_next_t
     async with rig(serve(lambda _: replies.pop(0)), scorer="judge") as (run, _):
         with pytest.raises(RunStopped, match=r"The scorer judge failed.*no readable grade"):
             await run()
+        assert (await run()).score == 1
+
+
+async def test_a_grade_in_a_reply_that_was_cut_off_is_a_draft(serve):
+    draft = {"message": {"role": "assistant", "content": "Grade: 0\nBut wait, it"}, "finish_reason": "length"}
+    cut_off = Raw(200, {"choices": [draft], "usage": {"prompt_tokens": 9, "completion_tokens": 9}})
+    server = serve(lambda request: graded(4) if "Attempt" in prompt_of(request) else cut_off)
+    async with rig(server, scorer="judge") as (run, _):
         assert (await run()).score == 1
 
 

@@ -50,6 +50,16 @@ def sorter(request):
     return value(f"bin-{kind}" if f"rule-{kind}." in prompt_of(request) else "unsure")
 
 
+def test_the_reflector_is_shown_less_where_the_budget_cannot_hold_its_call(serve):
+    write_parcels()
+    Path("cases.csv").write_text(Path("cases.csv").read_text().replace(",bin-", " and so on" * 200 + ",bin-"))
+    server = serve(sorter)
+    prices = ["--price", "openai/task=0.01,0.01", "--price", "openai/reflector=3,15"]
+    result = evolve(server, *prices, "--budget", 0.06, "--holdout", 0).json
+    assert result["best"]["id"] != "c0"
+    assert result["spent_usd"] <= 0.06
+
+
 def test_a_run_learns_every_kind_and_git_shows_how(serve):
     write_parcels()
     server = serve(sorter)
