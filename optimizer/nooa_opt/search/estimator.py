@@ -119,10 +119,13 @@ def estimate(table: Table, cost: Array, policy: Policy, earlier: Estimate | None
 def mean_per_task(table: Table, measure: str) -> Array:
     """Each row's mean cost or time over all tasks, taking each cell as its task's size times its candidate's factor.
 
-    A crash saves nothing, so it is left out. A row with no other cell takes its parent's figure.
+    A crash saves nothing, so it counts only if it took more than its row's other cells do. A row with no other cell
+    takes its parent's figure.
     """
     sound = table.ran & (table["crashed"] == 0)
     sound[0] |= table.ran[0] & ~sound[0].any()
+    finished = np.where(sound.any(1), (table[measure] * sound).sum(1) / np.maximum(sound.sum(1), 1), np.inf)
+    sound |= table[measure] > finished[:, None]
     amounts, size = table[measure] * sound, np.ones(len(table.tasks))
     for _ in range(3):
         factor = amounts.sum(1) / np.maximum(sound @ size, 1e-12)

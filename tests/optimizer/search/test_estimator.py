@@ -198,6 +198,16 @@ def test_cost_allows_for_the_size_of_the_tasks_that_a_candidate_met():
     assert 6 < child <= 10
 
 
+@pytest.mark.parametrize(("crash", "mean"), [(0.1, 2), (10, 4)])
+def test_a_crash_can_add_to_the_cost_but_never_saves(crash, mean):
+    table = Table(list("abcd"))
+    for name, parents, costs in (("c0", (), (1, 1, 1, 1)), ("c1", ("c0",), (2, 2, 2, crash))):
+        table.add_candidate(Candidate(name, "", parents))
+        for task, usd in zip("abcd", costs, strict=True):
+            table.add_rollout(Rollout(name, task, 0, 0, cost_usd=usd, crashed=usd == crash))
+    assert mean_per_task(table, "cost_usd") == pytest.approx([1, mean])
+
+
 @pytest.mark.parametrize(
     ("lines", "fixes", "each", "wanted"), [(2, 3, 0.01, 1), (5, 0, 0.01, 4), (5, 8, 0.01, 24), (1, 1, 0.0001, 24)]
 )
