@@ -1,12 +1,11 @@
 """Writes reports/reflectors.md from the runs that compare.py has recorded."""
 
 import json
-from itertools import product
 from pathlib import Path
 from statistics import fmean
 
 import jinja2
-from compare import HERE, OPTIMIZERS, RESULTS
+from compare import HERE, RESULTS
 from workloads import WORKLOADS
 
 from nooa_opt.stats import paired_interval
@@ -41,14 +40,9 @@ def main():
     runs = list(map(json.loads, RESULTS.read_text().splitlines()))
     peers = {(run["workload"], run["seed"]): run for run in runs if run["optimizer"] == "gepa"}
     runs.sort(key=lambda run: (list(WORKLOADS).index(run["workload"]), run["seed"], run["optimizer"]))
-    rows = [
-        row_for(run, peers[run["workload"], run["seed"]]) for run in runs if (run["workload"], run["seed"]) in peers
-    ]
-    alone = [run for run in runs if (run["workload"], run["seed"]) not in peers]
+    rows = [row_for(run, peers[run["workload"], run["seed"]]) for run in runs]
     template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
-    done = {(run["workload"], run["seed"], run["optimizer"]) for run in runs}
-    missing = [cell for cell in product(("banking", "gsm8k", "arc-quick"), (0, 1), OPTIMIZERS) if cell not in done]
-    page = template.render(rows=rows, alone=alone, workloads=WORKLOADS, missing=missing)
+    page = template.render(rows=rows, workloads=WORKLOADS)
     Path(RESULTS.parents[1], "reflectors.md").write_text(f"{page}\n")
 
 

@@ -57,7 +57,7 @@ class Story:
             stalled=stalled,
             try_tree=self.try_tree,
             scope=lambda: Scope(self.project, self.settings.only, self.settings.freeze),
-            affords=lambda *_: True,
+            longest_reply=lambda _: 16_000,
             spare_usd=lambda: 5.0,
             turns=3,
             failures=[rollout for rollout in record.values() if rollout.score < 1],

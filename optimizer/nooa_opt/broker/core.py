@@ -109,11 +109,10 @@ class Broker(Meter):
         ledger.note(request, reply, caller)
         return reply
 
-    def affords(self, request: Request, ledger: CallLedger, reply_tokens: int) -> bool:
-        """Whether the search has room for the worst case of this request, with a reply of that length."""
-        estimate = self._call(request, ledger, key=None).estimate
-        quote = estimate.squeezed(self.remaining_usd - self.reserved_usd)
-        return bool(quote and quote.max_tokens >= min(reply_tokens, estimate.wanted))
+    def longest_reply(self, request: Request, ledger: CallLedger) -> int:
+        """The tokens that the search can still pay for, beside the worst case of this request."""
+        quote = self._call(request, ledger, key=None).estimate.squeezed(self.remaining_usd - self.reserved_usd)
+        return quote.max_tokens if quote else 0
 
     async def drain(self) -> None:
         """Waits for the bills of calls whose callers have gone."""

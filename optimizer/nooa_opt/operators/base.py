@@ -45,7 +45,7 @@ class Situation:
     # Runs a rewrite of the parent on some of `tasks`, or gives a gate's objection.
     try_tree: Callable[[Tree, Sequence[str]], Awaitable[list[tuple[Rollout, Trace]] | str]]
     scope: Callable[[], Scope]  # what may change, and in its `project`, the files that may be read
-    affords: Callable[[list[dict[str, Any]], int], bool]  # these messages to the reflector, and so many reply tokens
+    longest_reply: Callable[[list[dict[str, Any]]], int]  # in tokens, that can be paid for if these are asked
     spare_usd: Callable[[], float]  # what the search has left
     spare_rollouts: Callable[[], float]  # the same, in rollouts of the parent, under the tightest limit
     turns: int  # the most calls that one reflection should take

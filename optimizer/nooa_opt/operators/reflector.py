@@ -116,9 +116,12 @@ async def consult(
         fields = evidence(room, "\n".join([tree.source, *(file.text for file in others.whole)]))
         start, images = cast(Proposal, fields.get("start", start)), fields.get("images", ()) if with_images else ()
         request = render(operator, situation, source=start.source, others=others, **fields)
-        if room > LEAST_ROOM and not situation.affords(_messages(guide, request, images), REPLY_TOKENS):
+        reply_tokens = situation.longest_reply(_messages(guide, request, images))
+        if room > LEAST_ROOM and reply_tokens < REPLY_TOKENS:
             room = max(LEAST_ROOM, min(room, len(request)) * 3 // 4)
             continue
+        if reply_tokens < 2 * REPLY_TOKENS:  # one that is cut off is paid for, and of no use
+            request += f"\nKeep your reply under {int(reply_tokens * CHARACTERS_PER_TOKEN):,} characters."
         try:
             answer = await ask(situation, guide, request, images)
             break

@@ -215,7 +215,7 @@ class Proposer:
             ask=ask,
             try_tree=try_tree,
             scope=lambda: self.gates.scope,
-            affords=lambda messages, tokens: self.broker.affords(request(messages), ledger, tokens),
+            longest_reply=lambda messages: self.broker.longest_reply(request(messages), ledger),
             spare_usd=lambda: self.trials.limits.allows(Outlay(usd=1))[0],
             spare_rollouts=lambda: self.trials.limits.allows(self.trials.price(parent.id))[0],
             turns=self.policy.reflector_turns,

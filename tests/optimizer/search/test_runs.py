@@ -58,6 +58,9 @@ def test_the_reflector_is_shown_less_where_the_budget_cannot_hold_its_call(serve
     result = evolve(server, *prices, "--budget", 0.06, "--holdout", 0).json
     assert result["best"]["id"] != "c0"
     assert result["spent_usd"] <= 0.06
+    asked = next(request for request in server.requests if request["model"] == "reflector")
+    characters = re.search(r"Keep your reply under ([\d,]+) characters", prompt_of(asked))[1]
+    assert 2 < int(characters.replace(",", "")) / asked["max_tokens"] < 3
 
 
 def test_a_run_learns_every_kind_and_git_shows_how(serve):
