@@ -10,6 +10,7 @@ import ast
 import asyncio
 import csv
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -104,7 +105,9 @@ def run_neighbour(rows):
 
 def run_peer(name, python):
     with Embedded(OPTIONS["banking77"]["model"]) as server:
-        printed = subprocess.check_output([python, Path(__file__).with_name("peer.py"), name, server.url], text=True)
+        offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}  # or dspy fetches a price list
+        command = [python, Path(__file__).with_name("peer.py"), name, server.url]
+        printed = subprocess.check_output(command, text=True, env=offline)
         server.shutdown()
     marks, tokens = json.loads(printed.splitlines()[-1]), server.tokens
     return {

@@ -24,6 +24,7 @@ FIX, BREAK = slice(1, None, 2), slice(2, None, 2)
 _LEVELS, _SPREADS = np.array(RATES), np.array(RATE_WIDTHS) ** 2
 _VAGUE = np.gradient(_LEVELS)  # any rate is as likely as another
 _ROUNDS, _ROUNDS_FROM_EARLIER = 12, 2
+_FEW_CELLS = 4
 _TINY = 1e-100  # keeps a product of chances above zero
 _STEP = 0.7  # damping, without which the priors' updates can swing
 
@@ -119,8 +120,8 @@ def estimate(table: Table, cost: Array, policy: Policy, earlier: Estimate | None
 def mean_per_task(table: Table, measure: str) -> Array:
     """Each row's mean cost or time over all tasks, taking each cell as its task's size times its candidate's factor.
 
-    A crash saves nothing, so it counts only if it took more than its row's other cells do. A row with no other cell
-    takes its parent's figure.
+    A crash saves nothing, so it counts only if it took more than its row's other cells do. Cheap cells finish first,
+    so until a row has a few, its saving on its parent counts only in part.
     """
     sound = table.ran & (table["crashed"] == 0)
     sound[0] |= table.ran[0] & ~sound[0].any()
@@ -133,8 +134,9 @@ def mean_per_task(table: Table, measure: str) -> Array:
         size = (amounts.sum(0) + usual) / (factor @ sound + usual)
         size /= size[sound.any(0)].mean() if sound.any() else 1
     means: Array = amounts.sum(1) / np.maximum(sound @ size, 1e-12)
-    for row in np.flatnonzero(~sound.any(1)):
-        means[row] = means[table.parents[row]] if row else 0
+    lacking = 1 - sound.sum(1) / min(_FEW_CELLS, len(table.tasks))
+    for row in np.flatnonzero(lacking[1:] > 0) + 1:
+        means[row] += lacking[row] * max(0, means[table.parents[row]] - means[row])
     return means
 
 

@@ -52,7 +52,9 @@ class Trials:
     def price(self, name: str) -> Outlay:
         """What a rollout of this candidate is likely to take, judging included, if none of it is replayed."""
         recent = list((self._population.own(name) or self._population.own(SEED)).values())[-32:]
-        seconds = fmean(rollout.seconds for rollout in recent) / self._setup.concurrency
+        # The embedded model's calls share the processor, and each is timed by its own share, so those times add up.
+        overlap = 1 if self._setup.models.embedded else self._setup.concurrency
+        seconds = fmean(rollout.seconds for rollout in recent) / overlap
         judging = fmean(rollout.judging_usd for rollout in recent)
         return Outlay(fmean(rollout.billed_usd for rollout in recent) + judging, 1, seconds)
 

@@ -60,7 +60,7 @@ class Stage:
         vars(setup).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={}, has_recipes=False)
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
         search = Search(setup, run, self, self, [self], self, Progress(), policy)
-        outcome = await search.complete()
+        self.trials, outcome = search.trials, await search.complete()
         self.best = search.population.candidates[outcome.best.id].source
         return outcome
 
@@ -139,6 +139,14 @@ async def test_it_keeps_within_a_limit_and_names_it(option, flag, monkeypatch):
     assert 70 < stage.seconds <= 100
     assert stage.asked
     assert flag in outcome.ended
+
+
+@pytest.mark.parametrize(("model", "seconds"), [("m", 1 / 16), ("local/3B", 1)])
+async def test_only_a_hosted_models_rollouts_are_expected_to_overlap(model, seconds):
+    stage = Stage(lambda *_: True)
+    stage.model = model
+    await stage.search(tasks=TASKS[:8])
+    assert stage.trials.price("c0").seconds == seconds
 
 
 async def test_edits_made_side_by_side_are_stacked():

@@ -198,6 +198,13 @@ def test_cost_allows_for_the_size_of_the_tasks_that_a_candidate_met():
     assert 6 < child <= 10
 
 
+@pytest.mark.parametrize(("free_tasks", "mean"), [(0, 1), (1, 0.75), (4, 0)])
+def test_one_free_rollout_does_not_make_a_candidate_free(free_tasks, mean):
+    run = Run(5)
+    run.add([0], 5, range(free_tasks), usd=0)
+    assert mean_per_task(run.table, "cost_usd")[1] == pytest.approx(mean)
+
+
 @pytest.mark.parametrize(("crash", "mean"), [(0.1, 2), (10, 4)])
 def test_a_crash_can_add_to_the_cost_but_never_saves(crash, mean):
     table = Table(list("abcd"))
