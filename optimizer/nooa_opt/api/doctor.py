@@ -29,6 +29,7 @@ from nooa_opt.rollout.sandbox.needs import Needs
 from nooa_opt.rollout.sandbox.selftest import check_sandbox
 from nooa_opt.rollout.workers import Workers
 from nooa_opt.settings import Settings
+from nooa_opt.store.git import NO_GIT
 from nooa_opt.store.journal import Journal
 from nooa_tasks import Signature, Suite, Task
 
@@ -58,7 +59,7 @@ def examine(options: Mapping[str, Any], *, call: bool) -> list[Finding]:
 def _installation() -> Iterator[Finding]:
     git = shutil.which("git")
     yield Finding("install", True, f"nooa-opt {version('nooa-opt')} on Python {sys.version.split()[0]}")
-    yield Finding("git", bool(git), git or "git is not on the PATH. Install it: runs are stored in git.")
+    yield Finding("git", bool(git), git or NO_GIT)
 
 
 async def _sandbox(settings: Settings) -> Finding:

@@ -5,8 +5,6 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import git
-
 from nooa_opt.errors import BadInput
 from nooa_opt.records import Candidate
 from nooa_opt.report import words
@@ -14,6 +12,7 @@ from nooa_opt.report.difference import Difference, difference, label, name_of_fi
 from nooa_opt.report.measured import as_measured
 from nooa_opt.report.review import Review
 from nooa_opt.ship.apply import Applied, place_of, rewritten, touched
+from nooa_opt.store.git import GitFailed, git
 from nooa_opt.tree import new_git_mode
 from nooa_tasks.wording import listed
 
@@ -22,27 +21,26 @@ MESSAGE_WIDTH = 72
 
 def commit_to_branch(review: Review, candidate: Candidate, branch: str) -> Applied:
     measured, files, merged = as_measured(review, candidate), {}, False
-    with _repository(review.agent.resolve()) as repo:
-        _require_new(repo, branch)
-        for path in touched(review, measured.tree):
-            name, wanted = _name_in(repo, place_of(review.agent, path)), measured.tree.get(path)
-            committed = _committed(repo, name)
-            # Edits made since the run stay out of the commit, unless they have been committed.
-            if committed != review.seed.tree.get(path):
-                wanted = rewritten(review, candidate.id, measured.tree, path).after
-            merged |= wanted != measured.tree.get(path)
-            if wanted != committed:
-                files[name] = wanted
-        tracked = {*repo.git.ls_tree("-r", "-z", "--name-only", "HEAD").split("\0"), *files}
-        root = Path(repo.working_dir).resolve()
-        inside = (path for path in measured.tree.files if Path(path).resolve().is_relative_to(root))
-        lacking = [path for path in inside if _name_in(repo, Path(path)) not in tracked]
-        notes = [f"The branch lacks these files of the agent, which you have not committed: {listed(lacking)}."]
-        try:
-            commit = _commit(repo, files, message(difference(review, review.seed, candidate), merged))
-            repo.git.update_ref(f"refs/heads/{branch}", commit, "")
-        except git.GitCommandError as error:
-            raise BadInput(f"git could not make the branch {branch}: {str(error.stderr).strip()}") from error
+    root = _repository(review.agent.resolve())
+    _require_new(root, branch)
+    for path in touched(review, measured.tree):
+        name, wanted = _name_in(root, place_of(review.agent, path)), measured.tree.get(path)
+        committed = _answer(root, "cat-file", "--filters", f"HEAD:{name}")  # as a checkout would write it
+        # Edits made since the run stay out of the commit, unless they have been committed.
+        if committed != review.seed.tree.get(path):
+            wanted = rewritten(review, candidate.id, measured.tree, path).after
+        merged |= wanted != measured.tree.get(path)
+        if wanted != committed:
+            files[name] = wanted
+    tracked = {*git(root, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0"), *files}
+    inside = (path for path in measured.tree.files if Path(path).resolve().is_relative_to(root))
+    lacking = [path for path in inside if _name_in(root, Path(path)) not in tracked]
+    notes = [f"The branch lacks these files of the agent, which you have not committed: {listed(lacking)}."]
+    try:
+        commit = _commit(root, files, message(difference(review, review.seed, candidate), merged))
+        git(root, "update-ref", f"refs/heads/{branch}", commit, "")
+    except GitFailed as error:
+        raise BadInput(f"git could not make the branch {branch}: {error}") from error
     said = (*measured.notes, *notes * bool(lacking))
     return Applied(review.id, candidate.id, str(review.agent), True, merged, branch, commit, (*files,), said)
 
@@ -75,47 +73,48 @@ def _sections(difference: Difference) -> Iterator[str]:
             yield "\n".join([f"{heading}:", *(wrapper.fill(words.one_line(item, 2000)) for item in items)])
 
 
-def _repository(agent: Path) -> git.Repo:
+def _repository(agent: Path) -> Path:
     try:
-        return git.Repo(agent.parent, search_parent_directories=True)
-    except git.InvalidGitRepositoryError as error:
-        raise BadInput(f"--branch needs a git repository, and {agent} is not in one.") from error
+        return Path(git(agent.parent, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+    except GitFailed as error:
+        raise BadInput(f"--branch needs a git repository, and {agent} is not in one that opens ({error}).") from error
 
 
-def _require_new(repo: git.Repo, branch: str) -> None:
-    if not repo.git.rev_parse("--verify", "--quiet", "HEAD", with_exceptions=False):
+def _answer(root: Path, *question: str) -> str | None:
+    """What git prints, or None if it says no."""
+    try:
+        return git(root, *question)
+    except GitFailed:
+        return None
+
+
+def _require_new(root: Path, branch: str) -> None:
+    if not _answer(root, "rev-parse", "--verify", "--quiet", "HEAD"):
         raise BadInput("--branch starts from your last commit, and this repository has none yet.")
-    if repo.git.check_ref_format("--branch", branch, with_exceptions=False) != branch or not branch:
+    if _answer(root, "check-ref-format", "--branch", branch) != f"{branch}\n":
         raise BadInput(f"{branch!r} is not a valid git branch name.")
-    if repo.git.show_ref("--verify", f"refs/heads/{branch}", with_exceptions=False):
+    if _answer(root, "show-ref", "--verify", f"refs/heads/{branch}"):
         raise BadInput(f"The branch {branch} exists already. Give another name.")
 
 
-def _name_in(repo: git.Repo, place: Path) -> str:
-    root = Path(repo.working_dir).resolve()
+def _name_in(root: Path, place: Path) -> str:
     if not place.resolve().is_relative_to(root):
         raise BadInput(f"--branch makes one commit, and {place} is outside the agent's repository, {root}.")
     return place.resolve().relative_to(root).as_posix()
 
 
-def _committed(repo: git.Repo, path: str) -> str | None:
-    """The file as a checkout of HEAD would write it, if HEAD has it."""
-    try:
-        return str(repo.git.cat_file("--filters", f"HEAD:{path}", strip_newline_in_stdout=False))
-    except git.GitCommandError:
-        return None
+def _commit(root: Path, files: Mapping[str, str | None], message: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
 
+        def aside(*arguments: str, given: str = "") -> str:
+            return git(root, *arguments, given=given, GIT_INDEX_FILE=f"{scratch}/index").strip()
 
-def _commit(repo: git.Repo, files: Mapping[str, str | None], message: str) -> str:
-    with tempfile.TemporaryDirectory() as scratch, repo.git.custom_environment(GIT_INDEX_FILE=f"{scratch}/index"):
-        Path(scratch, "message").write_bytes(message.encode())
-        repo.git.read_tree("HEAD")
+        aside("read-tree", "HEAD")
         for path, content in files.items():
             if content is None:
-                repo.git.update_index("--force-remove", "--", path)
+                aside("update-index", "--force-remove", "--", path)
                 continue
-            Path(scratch, "content").write_bytes(content.encode())
-            blob = repo.git.hash_object("-w", f"--path={path}", f"{scratch}/content")
-            mode = repo.git.ls_tree("HEAD", "--", path).partition(" ")[0] or new_git_mode(content)
-            repo.git.update_index("--add", "--cacheinfo", f"{mode},{blob},{path}")
-        return str(repo.git.commit_tree(repo.git.write_tree(), "-p", "HEAD", "-F", f"{scratch}/message"))
+            blob = aside("hash-object", "-w", f"--path={path}", "--stdin", given=content)
+            mode = aside("ls-tree", "HEAD", "--", path).partition(" ")[0] or new_git_mode(content)
+            aside("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
+        return aside("commit-tree", aside("write-tree"), "-p", "HEAD", given=message)

@@ -10,46 +10,38 @@ import json
 import shutil
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
-
-import git
-from git.index.fun import write_tree_from_cache
-from git.index.typ import BaseIndexEntry
-from gitdb import IStream
+from typing import NamedTuple
 
 from nooa_opt.errors import BadInput
 from nooa_opt.records import Candidate, Outcome
 from nooa_opt.rewrite.trees.project import entry_path
 from nooa_opt.store.disk import replace, saving
+from nooa_opt.store.git import GitFailed, git
 
 _AUTHOR = "nooa-opt <nooa-opt@localhost>"
-_FILE, _FOLDER = 0o100644, 0o040000
+_FILE, _FOLDER = "100644", "40000"
 _FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 
 
 def create_archive(path: Path) -> None:
     draft = path.with_suffix(".new").absolute()
     shutil.rmtree(draft, ignore_errors=True)
-    try:
-        git.Git().init(draft, bare=True, template="", env=_FORMATS)
-    except git.GitCommandError as error:
-        raise OSError(error.stderr.strip()) from error
+    git(draft.parent, "init", "--bare", "--template=", str(draft), **_FORMATS)
     draft.rename(path)
 
 
 def require_sound(path: Path) -> None:
-    _git(path, "rev_parse", "--git-dir")
+    _git(path, "rev-parse", "--git-dir")
 
 
-def _git(path: Path, name: str, *arguments: str) -> str:
-    command = git.Git()
-    command.set_persistent_git_options(git_dir=path.absolute())
+def _git(path: Path, *arguments: str) -> str:
     try:
-        return str(getattr(command, name)(*arguments))
-    except git.GitCommandError as error:
-        cause = error.stderr.strip().removeprefix("stderr: ").strip("'").splitlines()[-1:]
+        return git(path.parent, f"--git-dir={path.absolute()}", *arguments)
+    except GitFailed as error:
+        cause = str(error).splitlines()[-1:]
         raise BadInput(
             f"{path} is damaged ({''.join(cause)}). Move it away, and a new one is made. "
             "The journals hold every candidate, and a resumed run writes its branches again."
@@ -77,7 +69,7 @@ class Archive:
         self._folders: dict[str, str] = {}  # the trees of those candidates that have several files
         # Only this run moves its branches, so they are read once.
         columns = "--format=%(refname:lstrip=3) %(objectname) %(tree) %(parent)"
-        rows = map(str.split, _git(path, "for_each_ref", columns, self._ref("")).splitlines())
+        rows = map(str.split, _git(path, "for-each-ref", columns, self._ref("")).splitlines())
         self._tips = {branch: _Commit(name, tree, parents) for branch, name, tree, *parents in rows}
 
     def add(self, candidate: Candidate) -> None:
@@ -129,21 +121,27 @@ class Archive:
         self._tips[branch] = _Commit(commit, tree, parents)
 
     def _tree(self, files: Mapping[str, str], folders: Mapping[str, str] | None = None) -> str:
-        for text in files.values():
-            if text not in self._blobs:
-                self._blobs[text] = self._put("blob", text.encode(errors="backslashreplace"))
-        entries = [BaseIndexEntry((_FILE, self._blobs[text], 0, path)) for path, text in files.items()]
-        entries += [BaseIndexEntry((_FOLDER, bytes.fromhex(tree), 0, name)) for name, tree in (folders or {}).items()]
-        entries.sort(key=lambda entry: f"{entry.path}{'/' * (entry.mode == _FOLDER)}".encode())
-        return write_tree_from_cache(cast(Any, entries), cast(Any, self), slice(0, len(entries)))[0].hex()
+        """Stores files by their paths, beside `folders` that are stored already."""
+        entries = {f"{name}/": (_FOLDER, bytes.fromhex(tree)) for name, tree in (folders or {}).items()}
+        below: dict[str, dict[str, str]] = defaultdict(dict)
+        for path, text in files.items():
+            name, slash, rest = path.partition("/")
+            if slash:
+                below[name][rest] = text
+            else:
+                entries[name] = _FILE, self._blob(text)
+        entries |= {f"{name}/": (_FOLDER, bytes.fromhex(self._tree(inside))) for name, inside in below.items()}
+        # Git sorts a folder as if its name ended in a slash.
+        rows = (f"{mode} {name.rstrip('/')}\0".encode() + stored for name, (mode, stored) in sorted(entries.items()))
+        return self._put("tree", b"".join(rows)).hex()
 
-    def store(self, stream: IStream) -> IStream:
-        """How GitPython hands over each tree that it has built."""
-        stream.binsha = self._put("tree", stream.read())
-        return stream
+    def _blob(self, text: str) -> bytes:
+        if text not in self._blobs:
+            self._blobs[text] = self._put("blob", text.encode(errors="backslashreplace"))
+        return self._blobs[text]
 
     def _put(self, kind: str, data: bytes) -> bytes:
-        # gitdb's own writer does not check for short writes, so a full disk could leave it a cut object.
+        # Written here, as starting git for each object would cost more than the rest of a search step.
         stored = f"{kind} {len(data)}\0".encode() + data
         name = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
         place = f"objects/{name[:2]}/{name[2:]}"

@@ -14,7 +14,7 @@ from nooa_opt.settings import Settings
 from nooa_opt.store.disk import saving
 from nooa_opt.store.journal import Journal
 
-# Review commands must start quickly, so GitPython and filelock are imported only where they are used.
+# Review commands must start quickly, so the archive and filelock are imported only where they are used.
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 

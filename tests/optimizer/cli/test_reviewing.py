@@ -142,7 +142,7 @@ def test_reviewing_before_any_run_says_so_and_writes_nothing():
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize(("arguments", "spared"), [("--help", "rich pydantic nooa"), ("diff", "libcst git pandas")])
+@pytest.mark.parametrize(("arguments", "spared"), [("--help", "rich pydantic nooa"), ("diff", "libcst pandas")])
 def test_commands_import_only_what_they_need(arguments, spared):
     sample_run()
     line = [sys.executable, "-X", "importtime", "-m", "nooa_opt", arguments]

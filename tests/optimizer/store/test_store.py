@@ -222,6 +222,12 @@ def test_the_store_ignores_itself_and_leaves_the_users_repository_alone(monkeypa
     assert "c0 (seed)" in git("log")
 
 
+def test_a_machine_without_git_is_told_so(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(BadInput, match="git is not on the PATH"), new_run():
+        pass
+
+
 def test_runs_started_together_keep_apart():
     for process in [writer("20") for _ in range(3)]:
         process.communicate()
