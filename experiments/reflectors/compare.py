@@ -125,6 +125,16 @@ async def run_ours(settings, investigate):
     return figures, {role: journal.candidate(member.id).tree for role, member in picks.items()}
 
 
+def gepa_spend(given):
+    cell = {"workload": given.workload, "seed": given.seed, "optimizer": "gepa"}
+    spends = [
+        row["spent_usd"] for row in map(json.loads, RESULTS.read_text().splitlines()) if cell.items() <= row.items()
+    ]
+    return (
+        spends[-1] if spends else sys.exit("Run gepa on this workload and seed first. We get half of what it spends.")
+    )
+
+
 async def main(given):
     workload = WORKLOADS[given.workload]
     given.folder.mkdir(parents=True, exist_ok=True)
@@ -144,7 +154,7 @@ async def main(given):
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=files("nooa_opt"), text=True)
     row = {"workload": given.workload, "seed": given.seed, "commit": commit.strip()}
     if given.optimizer != "gepa":
-        halved = replace(settings, holdout=0, budget=workload.dollars / 2, max_rollouts=workload.our_rollouts)
+        halved = replace(settings, holdout=0, budget=gepa_spend(given) / 2, max_rollouts=workload.our_rollouts)
         figures, picks = await run_ours(halved, investigate=given.optimizer == "ours")
     async with open_setup(settings) as setup:
         scoring = Scoring(setup)

@@ -29,7 +29,7 @@ class Solver(Agent):
 @dataclass(frozen=True)
 class Workload:
     model: str
-    dollars: float  # gepa's; we get half
+    dollars: float  # gepa's budget
     minibatch: int
     validation: int
     held_out: int

@@ -27,12 +27,12 @@ HERE = Path(__file__).resolve().parent
 RESULTS = HERE.parents[1] / "reports/results/search.json"
 PROFILES = ("masked", "sweeping", "broad", "single", "pipeline", "noisy", "weak")
 SEEDS, NULL_RUNS, NULL_RUNS_IN_PROCESS, ABLATION_SEEDS, SCALED_SEEDS = 20, 3, 200, range(500, 508), range(3)
-LATENCY, LATENCY_SEEDS, CONCURRENCY = 0.2, 2, 16
+LATENCY, LATENCY_SEEDS, CONCURRENCY = 0.2, 5, 16
 ORDERS = range(200)
 ABLATIONS = {
     "Everything": {},
     "No trimming": {"trim_up_to": 0},
-    "Always several failures shown": {"large_edits": (1, 0)},
+    "Always several failures shown": {"edit_lines": (3, 0)},
     "A miss says nothing of harm": {"harmless_miss": 1},
 }
 SEARCH_ONLY = ["--holdout", "0"]

@@ -23,9 +23,10 @@ def choose_operators(settings: Settings, ask: Ask = single_call) -> list[Operato
 
     `ask` is how reflect puts its request.
     """
-    # In the order of their first tries. Savings need a good score to save on, so most come last. A cascade
-    # comes early, as it repeats its parent's calls or makes none, and so is judged for almost nothing.
-    every: list[Operator] = [Reason(), Compute(), Reflect(ask), Repair(), Retrieve(), Cascade(), Examples(), Vote()]
+    # In the order of their first tries. Reflect leads, as judging a recipe may take the money that it needs.
+    # Savings need a good score to save on, so most come last. A cascade comes early, as it repeats its parent's
+    # calls or makes none, and so is judged for almost nothing.
+    every: list[Operator] = [Reflect(ask), Repair(), Reason(), Compute(), Retrieve(), Cascade(), Examples(), Vote()]
     every += [Tune(), Distil(), Remove(), Merge()]
     built_in = {operator.name: operator for operator in every}
     if settings.reflector_command:

@@ -31,10 +31,12 @@ def next_batch(
     """
     leader, model = int(value.argmax()), estimate.model
     behind = np.minimum(value[leader] - value, 10)
-    hope = expected_overtaking(behind, estimate.error(against=leader))
+    leads = _leads(estimate, leader)
+    moved = leads @ estimate.covariance
+    hope = expected_overtaking(behind, np.sqrt(np.maximum((moved * leads).sum(1), 0)))
     rivals = [int(row) for row in np.argsort(-hope.round(9), kind="stable")[: policy.contenders] if hope[row] > 0]
     rivals = [row for row in rivals if row not in busy]
-    gaps = (model.gradient[rivals] - model.gradient[leader]) @ estimate.covariance
+    gaps = moved[rivals]
     batches = []
     for row in (*rivals, leader) if rivals and leader not in busy else rivals:
         for columns in _pools(estimate, row, policy.batch * _LOOK_AHEAD[-1]):
@@ -54,6 +56,17 @@ def expected_overtaking(behind: Array, error: Array) -> Array:
     z = behind / np.maximum(error, 1e-12)
     gain: Array = error * (np.exp(-(z**2) / 2) / math.sqrt(math.tau) - z * _erfc(z / math.sqrt(2)) / 2)
     return gain
+
+
+def _leads(estimate: Estimate, leader: int) -> Array:
+    """How each row's lead over the leader moves with each parameter, as far as that is a ground for hope.
+
+    Most of a rate's error comes from the chance that it is large. Where that would only hurt the row, the most to hope
+    for is a rate of zero.
+    """
+    model = estimate.model
+    leads = model.gradient[:-1] - model.gradient[leader]
+    return np.where(leads < 0, leads * np.minimum(1, model.parameters / np.sqrt(estimate.covariance.diagonal())), leads)
 
 
 def _pools(estimate: Estimate, row: int, most: int) -> Iterator[Array]:

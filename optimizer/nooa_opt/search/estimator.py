@@ -90,7 +90,8 @@ class Estimate:
 
 def estimate(table: Table, cost: Array, policy: Policy, earlier: Estimate | None = None) -> Estimate:
     """`cost` is each row's. An `earlier` estimate of the same table, made before it grew, only saves time."""
-    cells, (kinds, first_beliefs) = Comparisons(table), _first_beliefs(table, cost, policy)
+    cells = Comparisons(table)
+    kinds, first_beliefs = _first_beliefs(table, cells, cost, policy)
     levels = _normalized(first_beliefs)
     mean, variance = _moments(levels, _LEVELS, _SPREADS)
     priors = np.array([1 / variance, mean / variance])
@@ -145,13 +146,16 @@ def rollout_variance(expected: Array, policy: Policy) -> Array:
     return variance
 
 
-def _first_beliefs(table: Table, cost: Array, policy: Policy) -> tuple[Array, Array]:
+def _first_beliefs(table: Table, cells: Comparisons, cost: Array, policy: Policy) -> tuple[Array, Array]:
     """For each parameter: a number that those of its kind share, and each level's weight, in edits."""
     kinds, weights = ["luck", "seed", "unused"], [policy.fix_prior, _VAGUE, _VAGUE]
     for row, candidate in enumerate(table.candidates[1:], 1):
         saves = cost[row] < policy.saving * cost[table.parents[row]]
-        kinds += [f"fix {candidate.operator}", f"break {candidate.operator} {saves}"]
-        own = [policy.fix_prior, policy.saving_prior if saves else policy.break_prior]
+        # Edits that fixed a task that they were shown are a kind apart, or a poor reflector's misses would tar them.
+        on_target = cells.on_targets[1][row] > 0
+        kinds += [f"fix {candidate.operator} {on_target}", f"break {candidate.operator} {on_target} {saves}"]
+        breaks = policy.on_target_prior if on_target else policy.break_prior
+        own = [policy.fix_prior, policy.saving_prior if saves else breaks]
         weights += [policy.stack_prior] * 2 if len(candidate.parents) > 1 else own
     return np.unique(kinds, return_inverse=True)[1], policy.prior_edits * _normalized(np.array(weights))
 
@@ -190,7 +194,6 @@ def _target_likelihood(table: Table, model: Model, cells: Comparisons, levels: A
     by_luck = chance((habits @ misses)[:, None, :] * (1 - np.outer(parent_score, _LEVELS))[:, :, None])
     likelihood = np.ones_like(levels)
     likelihood[LUCK], likelihood[FIX] = over_rows(by_luck, 1.0) + _TINY, habits @ by_habit
-    likelihood[BREAK] = (1.01 - _LEVELS) ** np.minimum(fixed[:, 0], 1)  # what fixes a task does not always crash
     likelihood[BREAK][((tried > 0) & (fixed == 0))[:, 0, 0], 0] *= policy.harmless_miss
     return likelihood
 

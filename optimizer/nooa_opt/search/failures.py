@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from random import Random
-from statistics import linear_regression
+from statistics import fmean, linear_regression
 
 import numpy as np
 
@@ -45,18 +45,17 @@ def failures_to_show(ranking: Ranking, policy: Policy) -> int:
 
 
 def _works_on_several(table: Table, policy: Policy) -> bool:
-    """Whether its edits outgrow two lines when it is shown several failures.
+    """Whether its first edits are more than a line or two when it is shown several failures.
 
-    Their size tells that within a few tries. Their fixes do not, as one change or mere luck may fix several.
+    Their size tells that within a few tries. Their fixes do not, as one change or mere luck may fix several. Later
+    edits say less, as there is less left to mend.
     """
-    (large, enough), tries = policy.large_edits, 1.0
-    aimed = [row for row, child in enumerate(table.candidates) if child.targets]
-    for age, row in enumerate(reversed(aimed)):
-        child, weight = table.candidates[row], policy.slow_fading**age
-        if len(child.targets) > policy.trim_up_to:
-            large += weight * (_lines_changed(table.candidates[table.parents[row]], child) > 2)
-            tries += weight
-    return large / tries > enough
+    (large, least), candidates = policy.edit_lines, table.candidates
+    aimed = [row for row, child in enumerate(candidates) if len(child.targets) > policy.trim_up_to][
+        : policy.first_edits
+    ]
+    lines = (min(large, _lines_changed(candidates[table.parents[row]], candidates[row])) for row in aimed)
+    return fmean([large, *lines]) > least
 
 
 def _lines_changed(parent: Candidate, child: Candidate) -> int:
@@ -100,13 +99,13 @@ class Failures:
     async def find(self, parent: Candidate, count: int, proposal: Outlay) -> list[Rollout]:
         """Up to `count` of the parent's failures on open tasks, those shown least often first.
 
-        It looks further for them where rollouts cost little beside the `proposal`.
+        How far it looks depends on what rollouts cost beside the `proposal`, if that has a price yet.
         """
         policy, own = self._policy, self._population.own(parent.id)
         limits, each = self._trials.limits, self._trials.price(parent.id)
         count = int(max(1, min(count, limits.allows(each)[0] * policy.looking_share)))
-        cheap = policy.cheap_beside_proposal * limits.share(proposal) / limits.share(each)
-        most = int(min(len(own) + max(2 * count + policy.batch, cheap), policy.flawless_after))
+        reach = policy.looking_beside_proposal * limits.share(proposal) / limits.share(each) or 2 * count
+        most = int(min(len(own) + policy.batch + reach, policy.flawless_after))
         while len(own) < most:
             lacking = count - sum(self.times_shown[x.task] < policy.times_shown for x in self.showable(parent))
             if lacking <= 0 or not (tasks := self._likely_failures(parent)[: max(lacking, 2)]):

@@ -113,7 +113,7 @@ class Search:
     async def _take_steps(self, next_step: Callable[[], Step | None]) -> None:
         """Keep several steps going, so that a reflection overlaps rollouts, until there is none or a limit is met."""
         running: set[asyncio.Task[None]] = set()
-        at_once = max(1, min(self.setup.concurrency // self.policy.batch, self.policy.steps_at_once))
+        at_once = self.pacing.steps_at_once()
         try:
             while True:
                 self.scoreboard.update()

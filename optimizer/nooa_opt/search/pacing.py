@@ -41,6 +41,10 @@ class Pacing:
         affordable, _ = self._limits.allows(self.proposal_price()) if self.population.proposals else (0, "")
         return 1 + self.policy.second_chances * int(max(0, min(affordable, self.policy.patience)))
 
+    def steps_at_once(self) -> int:
+        """Beside one batch of rollouts, a step seldom has more than two calls under way."""
+        return max(1, min((self.setup.concurrency - self.policy.batch) // 2, self.policy.steps_at_once))
+
     def overlap(self) -> float:
         """How many steps a proposal may overlap. It cannot build on them, which a run of few proposals needs."""
         in_whole_run = 1 / self._limits.share(self.proposal_price()) if self.population.proposals else 0

@@ -12,6 +12,7 @@ class Policy:
     # What is believed before any rollout.
     fix_prior: tuple[float, ...] = (42, 10, 15, 15, 10, 5, 2, 1)  # over half of all edits fix something
     break_prior: tuple[float, ...] = (66, 18, 9, 3, 1, 0.5, 0.5, 2)  # most break nothing, and a few crash
+    on_target_prior: tuple[float, ...] = (88, 8, 3, 0.6, 0.2, 0.1, 0.05, 0.05)  # fewer break, if they fix a shown task
     saving: float = 0.85  # a cost below this share of another is a real saving, and can earn a place on the front
     saving_prior: tuple[float, ...] = (35, 18, 20, 14, 6, 3, 2, 2)  # of the break rate, as such an edit took work away
     stack_prior: tuple[float, ...] = (96, 2, 1, 0.3, 0.2, 0.1, 0.1, 0.3)  # a merge seldom has an effect of its own
@@ -28,13 +29,13 @@ class Policy:
     stack_gain: float = 0.01  # and to be worth the rollouts that stacking it takes
     hope: float = 0.03  # the gain that is expected of an operator before its first try
     fading: float = 0.9  # the weight of a proposal's result, for each proposal that has come since
-    second_chances: float = 0.1  # evidence is this much dearer for each affordable proposal, which may undo a mistake
-    cheap_beside_proposal: float = 0.2  # the share of its price that may go on more failures, or on testing its edit
+    second_chances: float = 0.3  # evidence is this much dearer for each affordable proposal, which may undo a mistake
+    cheap_beside_proposal: float = 0.2  # the share of its price that may go on showing more, or on testing its edit
     final_discount: float = 0.05  # on the price of evidence, once no proposal competes for the money
     most_rollouts: int = 5000  # a free rollout takes time, so it is priced as if the limits allowed only this many
     batch: int = 4  # the fewest rollouts between two estimates
     contenders: int = 6  # the candidates that are considered for the next rollouts
-    steps_at_once: int = 4  # at most, as each is blind to the others' results, which costs score
+    steps_at_once: int = 6  # at most, as each is blind to the others' results, which costs score
     proposals_in_turn: int = 5  # a run that affords six times this many may overlap them, and more for each again
 
     # Which parent is rewritten.
@@ -56,16 +57,18 @@ class Policy:
     hidden_every: int = 3  # one search task in this many is never shown, so that every edit can be judged
     most_hidden: int = 128  # groups of tasks. More would seldom be run, and are of more use as examples
     several_failures: tuple[int, int] = (4, 24)  # the fewest and the most that are shown, unless it is just one
-    large_edits: tuple[float, float] = (0.5, 0.14)  # a guess at their share, and the share below which one is shown
+    first_edits: int = 8  # whose size shows whether it works on several failures at a time
+    edit_lines: tuple[int, float] = (3, 1.8)  # a large edit's, and the mean below which it is shown only one
     targets_run: int = 8  # of the failures shown, as more would add little evidence
     dearer_edit: float = 4  # how many times its parent's cost an edit is allowed for, until it has run
     first_fix: float = 0.3  # the fixes that a reflection makes even if it works on only one failure
     further_fixes: tuple[float, float] = (0.29, 12)  # a guess at the share of the others that it fixes, and its weight
-    slow_fading: float = 0.98  # of those shares, so that showing several is tried again now and then
+    slow_fading: float = 0.98  # of that share, as it changes with what is left to mend
     fixes_for_most: float = 0.87  # at that share, it is shown the most
     times_shown: int = 3  # a failure that has been shown this often no longer saves looking for another
     most_findings: int = 2  # about one failure. After a second opinion, asking again only costs money
     looking_share: float = 0.125  # of the limits, at most, to find one proposal's failures, or to run its edit on them
+    looking_beside_proposal: float = 0.5  # the share of its price that may go on finding its failures
     trim_up_to: int = 2  # an edit that was meant for this few failures is cut down to what fixes them
     reflector_turns: int = 5  # each sends the whole prompt again; 1 is a single call with no tools
     stalled_after: int = 5  # proposals without a new leader, after which it is asked for a new design

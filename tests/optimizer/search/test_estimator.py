@@ -216,7 +216,8 @@ def test_a_crash_can_add_to_the_cost_but_never_saves(crash, mean):
 
 
 @pytest.mark.parametrize(
-    ("lines", "fixes", "each", "wanted"), [(2, 3, 0.01, 1), (5, 0, 0.01, 4), (5, 8, 0.01, 24), (1, 1, 0.0001, 24)]
+    ("lines", "fixes", "each", "wanted"),
+    [(1, 3, 0.01, 1), (2, 0, 0.01, 4), (5, 0, 0.01, 4), (5, 8, 0.01, 24), (1, 1, 0.0001, 24)],
 )
 def test_more_failures_are_shown_where_they_get_worked_on_or_cost_little(lines, fixes, each, wanted):
     run = Run(3)
@@ -226,6 +227,23 @@ def test_more_failures_are_shown_where_they_get_worked_on_or_cost_little(lines, 
         fields["source"] = "".join(f"rule {number}\n" for number in range(lines))
         run.add([0], lambda task, fixed=shown[:fixes]: float(task in fixed), shown, **fields)
     assert failures_to_show(run.ranking(), POLICY) == wanted
+
+
+def test_a_poor_reflectors_rare_fix_still_takes_the_lead_at_a_high_score():
+    run = Run(9)
+    for task in failures(9, 12):
+        run.add([0], 9, [task], targets=frozenset({str(task)}))
+    fix = run.add([0], 10, [199], targets=frozenset({"199"}))
+    assert run.ranking().leader == fix
+
+
+def test_the_chance_that_an_edit_breaks_everything_is_no_reason_to_measure_it():
+    run = Run(8)
+    for task in failures(8, 3):
+        run.add([0], 8, [task], targets=frozenset({str(task)}))
+    ranking, price = run.ranking(), 0.002
+    assert ranking.gain_error[1] > 0.1
+    assert next_batch(ranking.estimate, ranking.value, lambda *_: price, POLICY).worth < 1
 
 
 def test_breaks_are_not_put_down_to_luck_where_no_shown_failure_ever_passes():
