@@ -14,7 +14,7 @@ from nooa_opt.errors import LimitReached, RunStopped
 from nooa_opt.messages import said
 from nooa_opt.operators.base import Situation
 from nooa_opt.operators.material import Material
-from nooa_opt.operators.reflector import REPLY_TOKENS, Answer, single_call
+from nooa_opt.operators.reflector import REPLY_TOKENS, Answer, fenced, single_call
 from nooa_opt.rollout.workers import Job, Workers
 from nooa_opt.settings import Settings
 from nooa_tasks import Hosted, action
@@ -23,6 +23,7 @@ from nooa_tasks.packing import pack
 AGENT = Path(__file__).parent / "agent/reflector.py"  # in no package, so that a worker imports nothing else with it
 QUESTIONS = ("results", "tasks", "trace", "images", "source", "files", "manual", "try_edit")
 LAST_TURN = "That was your last look. Give your reply now, as text."
+UNFINISHED = "The edit that the reflector last tried. The budget did not allow its closing reply."
 CELL_SECONDS = 120.0  # for all of its code together; its calls and trials do not count
 
 
@@ -53,6 +54,10 @@ class Investigator(AsyncExitStack):
             answer = None if result.error else Answer(str(result.answer))
         except _Answered as answered:
             answer = answered.answer
+        except LimitReached:
+            if not (edit := session.material.last_tried):
+                raise
+            answer = Answer("\n".join([UNFINISHED, edit if "```" in edit else fenced(edit, "python")]))
         if not answer and not session.turns:
             if not session.refusal:
                 raise RunStopped(f"The reflector's worker failed before its first call:\n{result.error}")

@@ -36,6 +36,7 @@ class Material:
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
         self.read: set[str] = set()  # tasks whose inputs it has seen
+        self.last_tried = ""  # the latest edit that ran, as it was written
 
     async def results(self) -> list[dict[str, Any]]:
         return results(self._situation)
@@ -74,10 +75,12 @@ class Material:
             return f"The edit cannot be applied: {error}"
         if isinstance(tried := await situation.try_tree(tree, chosen), str):
             return f"The edit is refused: {tried}"
+        self.last_tried = edit
         failed = [(rollout, trace) for rollout, trace in tried if rollout.score < 1]
         scores = ", ".join(f"{rollout.task} {rollout.score:.2g}" for rollout, _ in tried)
         traces = (f"Task {x.task}:\n{quoted(x, trace, tree.source, TRACE_ROOM // len(failed))}" for x, trace in failed)
-        return "\n\n".join([f"Scores: {scores}", *traces])
+        unrun = ". The others would cost too much." * (len(tried) < len(chosen))
+        return "\n\n".join([f"Scores: {scores}{unrun}", *traces])
 
     def _known(self, candidate: str | None) -> str:
         if candidate and candidate not in self._situation.candidates:

@@ -66,7 +66,8 @@ def _leads(estimate: Estimate, leader: int) -> Array:
     """
     model = estimate.model
     leads = model.gradient[:-1] - model.gradient[leader]
-    return np.where(leads < 0, leads * np.minimum(1, model.parameters / np.sqrt(estimate.covariance.diagonal())), leads)
+    room_below = np.minimum(1, model.parameters / np.sqrt(estimate.covariance.diagonal()))
+    return np.asarray(np.where(leads < 0, leads * room_below, leads))
 
 
 def _pools(estimate: Estimate, row: int, most: int) -> Iterator[Array]:

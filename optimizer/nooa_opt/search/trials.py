@@ -39,7 +39,7 @@ class Trials:
         policy: Policy,
         progress: Progress,
     ) -> None:
-        self._setup, self._broker, self._runner = setup, broker, runner
+        self._setup, self._broker, self._runner, self._policy = setup, broker, runner, policy
         self._journal, self._population, self._progress = journal, population, progress
         self._tasks = {task.id: task for task in (*setup.search_tasks, *setup.test_tasks)}
         self._slots = asyncio.Semaphore(setup.concurrency)
@@ -51,7 +51,9 @@ class Trials:
 
     def price(self, name: str) -> Outlay:
         """What a rollout of this candidate is likely to take, judging included, if none of it is replayed."""
-        recent = list((self._population.own(name) or self._population.own(SEED)).values())[-32:]
+        return self._price_of(list((self._population.own(name) or self._population.own(SEED)).values())[-32:])
+
+    def _price_of(self, recent: Sequence[Rollout]) -> Outlay:
         # The embedded model's calls share the processor, and each is timed by its own share, so those times add up.
         overlap = 1 if self._setup.models.embedded else self._setup.concurrency
         seconds = fmean(rollout.seconds for rollout in recent) / overlap
@@ -69,7 +71,15 @@ class Trials:
         return [own[task] for task in tasks]
 
     async def try_draft(self, draft: Candidate, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]]:
-        """Run a rewrite that is no candidate yet. If it becomes one, replay makes these tasks free."""
+        """Run a rewrite that is no candidate yet. If it becomes one, replay makes these tasks free.
+
+        It may be far dearer than its parent, so the first task shows how many of the others the limits can spare.
+        """
+        tried = await self._run_draft(draft, tasks[:1])
+        each = max((self.limits.share(self._price_of([rollout])) for rollout, _ in tried), default=1)
+        return tried + await self._run_draft(draft, tasks[1 : int(self._policy.looking_share / each)])
+
+    async def _run_draft(self, draft: Candidate, tasks: Sequence[str]) -> list[tuple[Rollout, Trace]]:
         self._drafts += len(tasks)
         self._journal.set_fact("draft rollouts", self._drafts)
         return await all_of(self._run(draft, task, test=False) for task in tasks)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from nooa_opt.broker.core import CallRefused
+from nooa_opt.errors import LimitReached
 from nooa_opt.operators.investigator import LAST_TURN, Investigator
 from nooa_opt.operators.reflect import Reflect
 from nooa_opt.records import Exchange
@@ -57,6 +58,15 @@ async def test_it_gets_no_hidden_task_and_none_of_the_agents_grants_and_must_ans
     assert "PermissionError" in story.prompt
     assert story.prompt.endswith(LAST_TURN)
     assert story.options["tool_choice"] == "none"
+
+
+@pytest.mark.parametrize("edit", [CHILD, fenced(CHILD)])
+async def test_an_edit_that_it_tried_is_kept_when_its_reply_cannot_be_paid_for(reflect, edit):
+    story = Story(AGENT, cell(f"await self.try_edit({edit!r}, ['t2'])"), LimitReached("it reached --budget"))
+    proposal = await reflect(story)
+    assert (proposal.source, "t2" in proposal.shown) == (CHILD, True)
+    with pytest.raises(LimitReached):
+        await reflect(Story(AGENT, cell("await self.results()"), LimitReached("it reached --budget")))
 
 
 async def test_a_server_that_takes_no_tools_gets_a_single_call(reflect):

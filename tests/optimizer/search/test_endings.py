@@ -169,3 +169,19 @@ async def test_the_best_never_breaks_a_task_that_must_pass():
     tasks = [replace(task, must_pass=task.id == "50") for task in TASKS[:60]]
     assert (await stage.search(replace(POLICY, patience=4), tasks)).best.id == "c0"
     assert (await stage.search(replace(POLICY, patience=4), TASKS[:60])).best.id != "c0"
+
+
+@pytest.mark.parametrize(("usd", "ran"), [(0.001, 8), (0.2, 3), (2, 1)])
+async def test_a_dear_draft_runs_only_what_the_limits_can_spare(usd, ran):
+    class Trying(Stage):
+        async def run(self, candidate, task, test):
+            rollout, trace = await super().run(candidate, task, test)
+            return replace(rollout, cost_usd=usd) if candidate.id == "draft" else rollout, trace
+
+        async def propose(self, situation):
+            self.tried = await situation.try_tree(situation.parent.tree, list(situation.tasks)[:8])
+            raise LimitReached("it reached --budget")
+
+    stage = Trying(lambda source, task: task % 2)
+    await stage.search(budget=5)
+    assert len(stage.tried) == ran
