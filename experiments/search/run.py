@@ -147,7 +147,13 @@ def main():
     if not given.only or "report" in given.only:
         template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
         page = template.render(
-            results=saved(), profiles=PROFILES, mean=mean_of, with_error=with_error, latency=LATENCY, fmean=fmean
+            results=saved(),
+            profiles=PROFILES,
+            mean=mean_of,
+            with_error=with_error,
+            latency=LATENCY,
+            fmean=fmean,
+            policy=POLICY,
         )
         (HERE.parents[1] / "reports/search.md").write_text(f"{page}\n")
 
