@@ -26,7 +26,7 @@ from nooa_opt.tree import Tree
 NO_REASON = "The reflector gave no reason."
 MOST_ROOM = 30_000  # characters of evidence, however wide the window, as each is paid for
 MOST_FILE_ROOM = 40_000  # for the files beside the agent's own
-FEW_ROLLOUTS = 200  # with fewer left, a much dearer rewrite could not be judged
+FEW_ROLLOUTS = 1000  # with fewer left, a vote with worked examples, some 30 times dearer, takes half to be judged
 LEAST_ROOM = 1_000
 REPLY_TOKENS = 1200  # a usual reply
 LONGEST_FINDING = 2_000

@@ -146,6 +146,7 @@ class Proposer:
     async def _failures_of(self, chosen: Parent, count: int) -> list[Rollout]:
         if chosen.recipes_only:
             return self.failures.in_the_open(chosen.candidate)
+        self.progress.doing(f"Looking for failures of {chosen.candidate.id}")
         failures = await self.failures.find(chosen.candidate, count, self.latest_call)
         if chosen.teacher and self.setup.models.reflector:
             held = self.population.held(chosen.teacher.files)

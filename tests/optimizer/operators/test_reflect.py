@@ -34,11 +34,11 @@ async def test_every_prompt_of_a_run_starts_alike():
     assert story.asked[0][0] == story.asked[1][0]
 
 
-@pytest.mark.parametrize(("left", "told"), [(37.5, True), (5000, False), (math.inf, False)])
+@pytest.mark.parametrize(("left", "told"), [(37.5, ["37"]), (620, ["620"]), (5000, []), (math.inf, [])])
 async def test_the_reflector_is_told_when_few_rollouts_are_left(left, told):
     story = Story(AGENT, "")
     await Reflect().propose(replace(story.situation(), spare_rollouts=lambda: left))
-    assert re.findall(r"only about (\S+) more runs", story.prompt) == ["37"] * told
+    assert re.findall(r"only about (\S+) more runs", story.prompt) == told
 
 
 def test_a_trace_shows_the_calls_of_marked_tools():
