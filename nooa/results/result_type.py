@@ -120,18 +120,21 @@ def _unless_all_ignored(given: Any, result: Any) -> Any:
 
 
 def _with_numbers_as_text(value: Any, error: pydantic.ValidationError) -> Any:
-    """Where text was due and a number came. Pydantic's own setting for this does not reach into an author's models."""
+    """Where text was due and an integer came. A float is left to fail, as 3.1 may have been written as version 3.10.
+
+    Pydantic's own setting for this does not reach into an author's models.
+    """
     places = {
         problem["loc"][1:]
         for problem in error.errors()
-        if problem["type"] in ("string_type", "literal_error", "enum") and type(problem["input"]) in (int, float)
+        if problem["type"] in ("string_type", "literal_error", "enum") and type(problem["input"]) is int
     }
     return _spelt(value, places)
 
 
 def _spelt(value: Any, places: set[tuple[int | str, ...]]) -> Any:
     """A place may also hold the names of a union's members, which are no keys of the value."""
-    if places and type(value) in (int, float):
+    if places and type(value) is int:
         return str(value)
     if not places or type(value) not in (list, dict):
         return value

@@ -194,6 +194,16 @@ async def test_an_object_with_none_of_the_fields_is_not_an_empty_result(model):
     assert "none of the fields of Place: city" in llm.requests[1]["messages"][-1]["content"]
 
 
+async def test_text_that_came_as_a_float_is_asked_for_again_and_keeps_its_zeros(model):
+    class Release(BaseModel):
+        version: str
+        share: float
+
+    llm = model('{"version": 3.10, "share": 0.5}', '{"version": "3.10", "share": 0.5}')
+    assert await returning(Release, PredictStrategy())(llm=llm) == Release(version="3.10", share=0.5)
+    assert "version" in llm.requests[1]["messages"][-1]["content"]
+
+
 async def test_a_refusal_is_quoted_and_asked_about_only_twice():
     llm = FakeLLMClient([LLMResponse(None, "I cannot help with {that}", [], "content_filter", {})] * 2)
     with pytest.raises(GenerationError, match="It said: 'I cannot help"):
