@@ -92,33 +92,46 @@ class Proposer:
         self, chosen: Parent, broken: Candidate | Rejection | None = None
     ) -> Candidate | Rejection | None:
         """One operator's child or its rejection. None if no operator applies. A `broken` one can only be repaired."""
-        parent, wanted = chosen.candidate, failures_to_show(self.scoreboard.ranking, self.policy)
+        wanted = failures_to_show(self.scoreboard.ranking, self.policy)
         failures = [] if broken else await self._failures_of(chosen, wanted)
         ledger = CallLedger("reflector", f"proposal {self._number + 1}")
         situation = self._situation(chosen, failures, broken, ledger)
         if not (operator := self._choose(situation, chosen.recipes_only)):
             return None
         self._number += 1
+        trim = wanted <= self.policy.trim_up_to
+        try:
+            proposal = await self._rewrite(operator, situation, trim)
+        except LimitReached:
+            # A prompt that holds two sources may be too dear where reflect's, which is cut down to fit, is not.
+            reflect = next((x for x in self.operators if x.name == Reflect.name and x is not operator), None)
+            if chosen.recipes_only or not (reflect and reflect.applies(situation)):
+                raise
+            operator, proposal = reflect, await self._rewrite(reflect, situation, trim)
+        if broken:
+            proposal = replace(proposal, shown=proposal.shown | broken.shown)
+        return self.admit(operator.name, proposal, self.setup.models.cost(ledger))
+
+    async def _rewrite(self, operator: Operator, situation: Situation, trim: bool) -> Proposal | Rejection:
+        parent, tasks = situation.parent, [failure.task for failure in situation.failures]
         self.progress.doing(f"{operator.name} on {parent.id}")
-        tasks = [failure.task for failure in failures]
         self.failures.times_shown.update(tasks)  # now, so that other proposals under way get other failures
         self._busy[operator.name, parent.id] += 1
         try:
             proposal = await operator.propose(situation)
-            if wanted <= self.policy.trim_up_to and isinstance(proposal, Proposal) and proposal.targets:
+            if trim and isinstance(proposal, Proposal) and proposal.targets:
                 with suppress(LimitReached):
                     proposal = await trimmed(proposal, situation)
         except CallRefused as refusal:
             proposal = Rejection(operator.name, parent.id, f"The reflector's call was refused: {refusal}")
         finally:
             self._busy[operator.name, parent.id] -= 1
+            self.failures.times_shown.subtract(tasks)
         seen = proposal.targets if isinstance(proposal, Proposal) else proposal.shown
-        self.failures.times_shown.subtract(set(tasks) - seen)
+        self.failures.times_shown.update(seen.intersection(tasks))
         if isinstance(proposal, Rejection) and proposal.finding:
             self.failures.findings.update(seen.intersection(tasks))
-        if broken:
-            proposal = replace(proposal, shown=proposal.shown | broken.shown)
-        return self.admit(operator.name, proposal, self.setup.models.cost(ledger))
+        return proposal
 
     def admit(self, operator: str, proposal: Proposal | Rejection, effort: float = 0.0) -> Candidate | Rejection:
         population = self.population

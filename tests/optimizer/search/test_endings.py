@@ -53,13 +53,13 @@ class Stage:
         added = "".join(f"    {line}\n" for line in self.lines(self.asked, tasks))
         return Proposal(parent.source.replace("    End.", f"{added}    End."), "", (parent.id,), targets=tasks)
 
-    async def search(self, policy=POLICY, tasks=TASKS, concurrency=16, **options):
+    async def search(self, policy=POLICY, tasks=TASKS, concurrency=16, others=(), **options):
         models = Models((self.model,), "reflector", {self.model: Price(1e-6, 1e-6)}, "")
         setup = SimpleNamespace(settings=Settings(agent="a.py", **options), source=SEED, models=models, entry=None)
         setup.suite = Suite("", tasks, needs_strong_model=self.hard)
         vars(setup).update(search_tasks=tasks, test_tasks=[], concurrency=concurrency, files={}, has_recipes=False)
         run = SimpleNamespace(id="r1", journal=Journal.temporary(), archive=self)
-        search = Search(setup, run, self, self, [self], self, Progress(), policy)
+        search = Search(setup, run, self, self, [self, *others], self, Progress(), policy)
         self.trials, outcome = search.trials, await search.complete()
         self.best = search.population.candidates[outcome.best.id].source
         return outcome
@@ -129,6 +129,19 @@ async def test_it_ends_when_one_of_several_reflections_cannot_be_paid_for():
         return [f"Idle {number}."]
 
     assert "--budget is too little for another proposal" in (await Stage(lambda _, n: n % 2, lines).search()).ended
+
+
+async def test_a_prompt_that_is_too_dear_gives_way_to_a_reflection():
+    refused = []
+
+    async def too_dear(situation):
+        refused.append(situation.parent.id)
+        raise LimitReached("the budget is spent")
+
+    merge = SimpleNamespace(name="merge", applies=lambda _: True, propose=too_dear)
+    outcome = await Stage(lambda _, n: n % 2).search(replace(POLICY, patience=10), TASKS[:60], others=[merge])
+    assert refused
+    assert outcome.ended == "none of its last 10 proposals took the lead"
 
 
 @pytest.mark.parametrize(("option", "flag"), [("max_time", "--max-time"), ("max_rollouts", "--max-rollouts")])
