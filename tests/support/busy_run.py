@@ -64,7 +64,8 @@ def busy_run(*, stopped=False, free=False):
                 journal.record(Decision(name, number <= 5, f"evidence on {name}", score=0.9, **totals))
             if number in (0, 5) and not stopped:
                 sealed.append([_record(journal, name, f"h{n}", number > 0 or n % 2, usd) for n in range(HELD_OUT)])
-        journal.record(Rejection("reflect", "c5", "It hard-codes an answer."))
+        for _ in range(3):
+            journal.record(Rejection("reflect", "c5", "It hard-codes an answer."))
         journal.record(Rejection("reflect", "c5", "Two labels contradict each other.", finding=True))
         for purpose, usd, tokens in (("agent", 0.394, 2000), ("reflector", 0.394, 1000), ("test", 0.394, 1000)):
             journal.record_call(None, purpose, "openai/task", price * usd, tokens, None)
@@ -74,4 +75,5 @@ def busy_run(*, stopped=False, free=False):
         figures = (0.0, 0, standings["c0"], standings["c5"], (standings["c0"], standings["c5"]))
         ending = {} if stopped else {"tests": (comparison("improved", *sealed),), "ended": "it is made up"}
         unit = "tokens" if free else "usd"
-        journal.set_fact("outcome", Outcome(run.id, "improved", *figures, unit, summary="c5 has won.", **ending))
+        outcome = Outcome(run.id, "improved", *figures, unit, picks={"cheapest": "c1"}, summary="c5 has won.", **ending)
+        journal.set_fact("outcome", outcome)

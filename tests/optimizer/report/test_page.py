@@ -70,7 +70,7 @@ def test_the_parts_of_a_stopped_run_add_up(browser, width):
     assert all(box.bounding_box()["x"] + box.bounding_box()["width"] <= width for box in page.locator(".paid").all())
     assert re.search(r"\$1.33\s+on 1,160 rollouts. That includes up to \$0.15 for calls", page.inner_text("#spent"))
     proposals, *fates = map(int, re.findall(r"\d+", page.inner_text("#proposed")))
-    assert (proposals, fates) == (32, [5, 1, 24, 1, 1])
+    assert (proposals, fates) == (34, [5, 1, 24, 3, 1])
     page.goto(f"{page.url}#c30?tasks=all")
     expect(page.locator("#task-count")).to_contain_text("0 of the 0 tasks")
     assert not page.faults

@@ -114,6 +114,12 @@ def test_a_link_and_a_reload_give_the_same_view(page):
     assert (page.input_value("#find-task"), page.evaluate("scrollY")) == ("message", 900)
 
 
+def test_a_link_may_name_a_candidate_as_the_commands_do(page):
+    for name, candidate in {"best": "c5", "cheapest": "c1", "seed": "c0"}.items():
+        visit(page, f"#{name}")
+        expect(page.locator("#chooser")).to_have_value(candidate)
+
+
 def test_back_and_escape_each_close_a_trace_and_nothing_else(page):
     page.click("text=2 tasks that it still fails")
     for close in (page.go_back, lambda: page.keyboard.press("Escape")):
@@ -162,9 +168,9 @@ def test_findings_and_proposals_that_were_not_kept_are_listed_with_their_reasons
     page.click("#unkept summary")
     expect(page.locator("#unkept li:visible")).to_have_count(DROPPED + 1)
     page.fill("#find-proposal", "idea c17")
-    expect(page.locator("#unkept li:visible")).to_have_text([re.compile(r"dropped c17 Idea 17\s.*evidence on c17")])
+    expect(page.locator("#unkept li:visible")).to_have_text([re.compile(r"dropped c17\s+Idea 17\s.*evidence on c17")])
     page.fill("#find-proposal", "hard-codes")
-    expect(page.locator("#unkept li:visible")).to_contain_text(["rejected"])
+    expect(page.locator("#unkept li:visible")).to_contain_text(["rejected 3 times"])
     page.click("#unkept summary")
 
 

@@ -19,7 +19,7 @@ from nooa_opt.report.page.candidates import CandidateViews, by_interest
 from nooa_opt.report.page.rendering import render
 from nooa_opt.report.page.scores import ScoreTable
 from nooa_opt.report.page.traces import Traces
-from nooa_opt.report.review import Review, verdict_sentence
+from nooa_opt.report.review import Review, picks, verdict_sentence
 from nooa_opt.report.spending import spending
 
 
@@ -51,7 +51,7 @@ def page(review: Review, refreshing: bool) -> str:
         table=table,
         rough_below=figures.ROUGH_BELOW,
         untraced=traces.left_out,
-        data={"best": review.outcome.best.id, "run": _packed(run), "candidates": packs},
+        data={"names": {"seed": SEED} | picks(review.outcome), "run": _packed(run), "candidates": packs},
         plotly=get_plotlyjs(),
     )
 

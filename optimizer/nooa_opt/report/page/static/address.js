@@ -7,8 +7,8 @@ const TRACE_CLOSED = { trace: "", task: "" };
 
 function currentAddress() {
   const [name, query] = location.hash.slice(1).split(/\?(.*)/s);
-  const id = { best: packed.best, seed: SEED }[name];
-  return { ...Object.fromEntries(new URLSearchParams(query)), id: typeof id === "string" ? id : name };
+  const id = Object.hasOwn(packed.names, name) ? packed.names[name] : name;
+  return { ...Object.fromEntries(new URLSearchParams(query)), id };
 }
 
 /** A link to what is shown now, with these parts changed. */
