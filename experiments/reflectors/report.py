@@ -36,11 +36,20 @@ def row_for(run, peer):
     )
 
 
+def peer_of(run, runs):
+    """gepa's run of the same cell and commit, or else its first of that cell."""
+    cell = {"workload": run["workload"], "seed": run["seed"], "optimizer": "gepa"}
+    peers = [other for other in runs if cell.items() <= other.items()]
+    return next((peer for peer in peers if peer["commit"] == run["commit"]), peers[0])
+
+
 def main():
     runs = list(map(json.loads, RESULTS.read_text().splitlines()))
-    peers = {(run["workload"], run["seed"]): run for run in runs if run["optimizer"] == "gepa"}
-    runs.sort(key=lambda run: (list(WORKLOADS).index(run["workload"]), run["seed"], run["optimizer"]))
-    rows = [row_for(run, peers[run["workload"], run["seed"]]) for run in runs]
+
+    def place(run):
+        return list(WORKLOADS).index(run["workload"]), run["seed"], runs.index(peer_of(run, runs)), run["optimizer"]
+
+    rows = [row_for(run, peer_of(run, runs)) for run in sorted(runs, key=place)]
     template = jinja2.Template((HERE / "report.md").read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined)
     page = template.render(rows=rows, workloads=WORKLOADS)
     Path(RESULTS.parents[1], "reflectors.md").write_text(f"{page}\n")
