@@ -56,7 +56,7 @@ class FinalTest:
         if picks and self.setup.test_tasks:
             self.journal.set_fact("picked", outcome)
             same = looks and looks[-1].picks == outcome.picks
-            tests = looks[-1].tests if same else await self._test(picks, earlier_looks=len(looks))
+            tests = looks[-1].tests if same else await self._test(self._with_room(picks), len(looks))
         outcome = replace(outcome, tests=tuple(tests))
         if runner_up := confirmed_runner_up(outcome):
             outcome = self.scoreboard.with_best(outcome, runner_up)
@@ -66,6 +66,18 @@ class FinalTest:
         tried = sum(bool(self.population.own(name)) for name in self.population.candidates) - 1
         summary = summarize(outcome, tried, list(self.population.own(SEED).values()))
         return replace(outcome, summary=" ".join([summary, *limits_missed(outcome, self.setup.settings)]))
+
+    def _with_room(self, picks: list[str]) -> list[str]:
+        """The first pick, and each other that leaves enough tasks for a verdict. No test score has a say in this."""
+        enough, tested = min(len(self.setup.test_tasks), self.policy.enough_test_tasks), picks[:1]
+
+        def still_to_pay(name: str) -> Outlay:
+            return self.trials.price(name).times(max(0, enough - len(self.population.own(name, test=True))))
+
+        for name in picks[1:]:
+            if self.trials.limits.allows(together(*map(still_to_pay, [SEED, *tested, name])))[0] >= 1:
+                tested.append(name)
+        return tested
 
     async def _test(self, picks: list[str], earlier_looks: int) -> list[Comparison]:
         """All take each task at the same time and in random order, so a provider's bad minute hits them alike."""

@@ -83,6 +83,7 @@ class Policy:
     # What is kept for the end.
     final_share: float = 0.04  # of the limits, to settle which candidate is best
     test_share: float = 0.35  # of the limits, at most
+    enough_test_tasks: int = 32  # fewer seldom give a verdict, so no runner-up may cut the test below this
     most_test_tasks: int = 500
     matching_tasks: int = 32  # a cheaper rewrite that loses none of this many to the best takes its place
     front_tasks: tuple[int, int] = (16, 100)  # each member is run on between these many tasks
