@@ -115,7 +115,8 @@ def _about_best(outcome: Outcome) -> str:
         cause = "no tasks were held out" if outcome.verdict == "unconfirmed" else "the limits left no room for the test"
         figures = f"{outcome.best.score:.0%} against the seed's {outcome.seed.score:.0%}"
         return f"{best} scored about {figures} in the search, which may be luck: {cause}."
-    low, high = (f"{100 * end:+z.0f}" for end in test.interval)
+    # The verdict turns on which side of zero an end lies, so rounding must not hide that.
+    low, high = (f"{100 * end:+.{0 if abs(end) > 0.005 else 1}f}" for end in test.interval)
     count = test.pick.tasks
     tasks = f"{count} held-out tasks" if count >= test.rows else f"{test.rows} held-out tasks in {count} related groups"
     time = "" if test.time_ratio is None else f" and {test.time_ratio:.2f} times the time"

@@ -1,12 +1,14 @@
-"""Which picks take the sealed test when the limits are tight."""
+"""Which picks take the sealed test when the limits are tight, and how a close verdict is worded."""
 
 from types import SimpleNamespace
 
 import pytest
 
+from nooa_opt.records import Comparison
 from nooa_opt.search.final_test import FinalTest
 from nooa_opt.search.limits import Limits, Outlay
 from nooa_opt.search.policy import POLICY
+from nooa_opt.search.verdict import summarize
 from nooa_opt.settings import Settings
 
 DOLLARS_A_TASK = {"c0": 1, "best": 2, "dear": 8, "cheap": 0.5}
@@ -29,3 +31,11 @@ def test_a_runner_up_is_left_out_if_it_would_starve_the_verdict(dollars_left, he
     population = SimpleNamespace(own=lambda name, test: range(done if name in ("c0", "best") else 0))
     test = FinalTest(SimpleNamespace(test_tasks=range(held_out)), None, population, None, trials, POLICY, None)
     assert test._with_room(["best", "dear", "cheap"]) == tested
+
+
+@pytest.mark.parametrize(("low", "shown"), [(-0.002, "-0.2"), (0.002, "+0.2"), (-0.04, "-4")])
+def test_the_summary_shows_which_side_of_zero_an_interval_ends_on(low, shown):
+    seed, best = SimpleNamespace(id="c0", score=0.5), SimpleNamespace(id="c1", score=0.7, tasks=23)
+    test = Comparison("inconclusive", seed, best, 0.2, (low, 0.48), 1.0, (1.0, 1.0))
+    summary = summarize(SimpleNamespace(best=best, tests=[test]), 1, [SimpleNamespace(crashed=False)])
+    assert f"interval {shown} to +48" in summary
