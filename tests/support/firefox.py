@@ -60,6 +60,12 @@ class Tab:
             await asyncio.sleep(0.05)
         raise AssertionError(f"This never came true: {expression}. The page's errors: {self.faults}")
 
+    async def reload(self):
+        """Firefox may answer while the old page is still there, and a step that follows would race with the reload."""
+        await self.until("window.isOld = true")
+        await self.do("browsingContext.reload", wait="complete")
+        await self.until("!window.isOld && 'ready' in document.body.dataset")
+
     async def shows(self, selector, text):
         await self.until(
             f"[...document.querySelectorAll({selector!r})].some(x => {_VISIBLE} && x.innerText.includes({text!r}))"

@@ -21,7 +21,7 @@ async def test_a_reviewers_main_steps_work_in_firefox(busy_report, tmp_path):
             await tab.click("[data-tab='tasks']")
             await tab.click("#task-list a")
             await tab.shows("#sides", "answer of c0")
-            await tab.do("browsingContext.reload", wait="complete")
+            await tab.reload()
             await tab.shows("#sides", "answer of c5")
             await tab.do("browsingContext.traverseHistory", delta=-1)
             await tab.until("!document.querySelector('dialog').open")
