@@ -125,14 +125,18 @@ async def run_ours(settings, investigate):
     return figures, {role: journal.candidate(member.id).tree for role, member in picks.items()}
 
 
+def recorded_runs():
+    return list(map(json.loads, RESULTS.read_text().splitlines()))
+
+
+def gepa_runs(runs, workload, seed):
+    return [run for run in runs if (run["workload"], run["seed"], run["optimizer"]) == (workload, seed, "gepa")]
+
+
 def gepa_spend(given):
-    cell = {"workload": given.workload, "seed": given.seed, "optimizer": "gepa"}
-    spends = [
-        row["spent_usd"] for row in map(json.loads, RESULTS.read_text().splitlines()) if cell.items() <= row.items()
-    ]
-    return (
-        spends[-1] if spends else sys.exit("Run gepa on this workload and seed first. We get half of what it spends.")
-    )
+    if peers := gepa_runs(recorded_runs(), given.workload, given.seed):
+        return peers[-1]["spent_usd"]
+    sys.exit("Run gepa on this workload and seed first. We get half of what it spends.")
 
 
 async def main(given):

@@ -1,11 +1,10 @@
 """Writes reports/reflectors.md from the runs that compare.py has recorded."""
 
-import json
 from pathlib import Path
 from statistics import fmean
 
 import jinja2
-from compare import HERE, RESULTS
+from compare import HERE, RESULTS, gepa_runs, recorded_runs
 from workloads import WORKLOADS
 
 from nooa_opt.stats import paired_interval
@@ -37,14 +36,14 @@ def row_for(run, peer):
 
 
 def peer_of(run, runs):
-    """gepa's run of the same cell and commit, or else its first of that cell."""
-    cell = {"workload": run["workload"], "seed": run["seed"], "optimizer": "gepa"}
-    peers = [other for other in runs if cell.items() <= other.items()]
-    return next((peer for peer in peers if peer["commit"] == run["commit"]), peers[0])
+    """gepa's run of the same cell and commit, or else the last one before it, as in `gepa_spend`."""
+    peers = gepa_runs(runs, run["workload"], run["seed"])
+    beside = [peer for peer in peers if peer["commit"] == run["commit"]]
+    return (beside or [peer for peer in peers if runs.index(peer) < runs.index(run)] or peers[:1])[-1]
 
 
 def main():
-    runs = list(map(json.loads, RESULTS.read_text().splitlines()))
+    runs = recorded_runs()
 
     def place(run):
         return list(WORKLOADS).index(run["workload"]), run["seed"], runs.index(peer_of(run, runs)), run["optimizer"]
