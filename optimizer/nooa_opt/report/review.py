@@ -121,7 +121,7 @@ class Review:
 
     def candidate(self, name: str = "best") -> Candidate:
         """By its id, or as `seed`, `best` or another of the run's picks."""
-        roles = {"seed": SEED} | (picks(self.latest) if self.latest else {"best": SEED})
+        roles = by_role(self.latest)
         found = self.journal.candidate(roles.get(name.replace("-", "_"), name))
         if not found:
             missed = self.settings.max_cost and name.replace("-", "_") == "under_max_cost"
@@ -246,8 +246,13 @@ def picks(outcome: Outcome) -> dict[str, str]:
     return {"best": outcome.best.id} | outcome.picks
 
 
+def by_role(outcome: Outcome | None) -> dict[str, str]:
+    """The id behind each name that a user may give. Until there is an outcome, the seed is the best."""
+    return {"seed": SEED} | (picks(outcome) if outcome else {"best": SEED})
+
+
 def roles(outcome: Outcome, candidate: str) -> list[str]:
-    return [role for role, name in ({"seed": SEED} | picks(outcome)).items() if name == candidate]
+    return [role for role, name in by_role(outcome).items() if name == candidate]
 
 
 def held_out(outcome: Outcome, candidate: str) -> Comparison | None:

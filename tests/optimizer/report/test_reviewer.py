@@ -168,7 +168,7 @@ def test_findings_and_proposals_that_were_not_kept_are_listed_with_their_reasons
     page.click("#unkept summary")
     expect(page.locator("#unkept li:visible")).to_have_count(DROPPED + 1)
     page.fill("#find-proposal", "idea c17")
-    expect(page.locator("#unkept li:visible")).to_have_text([re.compile(r"dropped c17\s+Idea 17\s.*evidence on c17")])
+    expect(page.locator("#unkept li:visible")).to_have_text([re.compile(r"dropped c17 Idea 17\s.*evidence on c17")])
     page.fill("#find-proposal", "hard-codes")
     expect(page.locator("#unkept li:visible")).to_contain_text(["rejected 3 times"])
     page.click("#unkept summary")

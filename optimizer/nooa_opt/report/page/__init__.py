@@ -19,7 +19,7 @@ from nooa_opt.report.page.candidates import CandidateViews, by_interest
 from nooa_opt.report.page.rendering import render
 from nooa_opt.report.page.scores import ScoreTable
 from nooa_opt.report.page.traces import Traces
-from nooa_opt.report.review import Review, picks, verdict_sentence
+from nooa_opt.report.review import Review, by_role, verdict_sentence
 from nooa_opt.report.spending import spending
 
 
@@ -47,11 +47,12 @@ def page(review: Review, refreshing: bool) -> str:
         outcome=review.outcome,
         sentence=verdict_sentence(review.outcome),
         fates=Counter(step.fate for step in review.steps if step.id != SEED),
+        step_counts=Counter(review.steps),
         spent=spent,
         table=table,
         rough_below=figures.ROUGH_BELOW,
         untraced=traces.left_out,
-        data={"names": {"seed": SEED} | picks(review.outcome), "run": _packed(run), "candidates": packs},
+        data={"names": by_role(review.outcome), "run": _packed(run), "candidates": packs},
         plotly=get_plotlyjs(),
     )
 

@@ -1,6 +1,5 @@
 """Fills in the page's templates. Every value is escaped, so text from tasks and models stays text."""
 
-from collections import Counter
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -38,5 +37,5 @@ def _environment() -> jinja2.Environment:
     )
     helpers = [label, marked_lines, review.roles, review.supported, choices.choices, choices.ship_command, choices.ties]
     environment.globals |= {helper.__name__: helper for helper in helpers}
-    environment.globals |= {"words": words, "static": _static, "meanings": review.FATE_MEANINGS, "tally": Counter}
+    environment.globals |= {"words": words, "static": _static, "meanings": review.FATE_MEANINGS}
     return environment
